@@ -1,0 +1,1 @@
+"""Naive Bayes that says how sure it is."""

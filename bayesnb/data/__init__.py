@@ -1,0 +1,1 @@
+"""Frames, arrays, text and files, read into what the families need."""

@@ -1,0 +1,25 @@
+"""What bayesnb raises and warns."""
+
+import warnings
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """Data, a file or a setting that cannot be used. The message names the cause and the remedy."""
+
+
+class UnavailableError(InputError, AttributeError):
+    """A result that this model does not have. The message says what to use instead."""
+
+
+class Notice(UserWarning):
+    """Something was left out, converted or assumed, and the user may want it otherwise."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A sampler or optimiser did not settle, so its answer should not be trusted."""
+
+
+def warn(message: str, category: type[Warning] = Notice) -> None:
+    """Warn from the user's own line, however deep in the package the cause was found."""
+    warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
