@@ -1,0 +1,127 @@
+"""Which row is the header, and which column each wanted name means."""
+
+import difflib
+import re
+import statistics
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from bayesnb.data.files.cells import listed, quoted, tidy_name
+from bayesnb.errors import InputError, warn
+
+SEARCHED_ROWS = 100
+_NO_HEADER = "If the file has no header, pass header=False (--no-header) and name columns by number, from 1."
+
+type Rows = Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class HeaderSearch:
+    """Looks among the first rows of a table for the one that holds the wanted names."""
+
+    wanted: Sequence[str]
+    has_header: bool
+
+    def locate(self, rows: Rows) -> tuple[int, int]:
+        """The index of the table's first row, and how many of the wanted names it holds."""
+        extents = {index: extent for index, row in enumerate(rows) if (extent := _extent(row))}
+        if not extents:
+            return 0, 0
+        if not self.has_header:
+            return min(extents), 0
+        keys = {_key(name) for name in self.wanted}
+        hits = {index: len(keys.intersection(map(_key, rows[index]))) for index in extents}
+        # A title or an export's details may mention a name too, but stop short of the table's width.
+        usual_extent = statistics.median_high(extents.values())
+        start = max(extents, key=lambda index: (hits[index], extents[index] >= usual_extent))
+        return start, hits[start]
+
+    def read(self, rows: Rows) -> tuple[list[str], int]:
+        """The names as the file has them, and the index of the first row of data."""
+        if not any(map(_extent, rows)):
+            raise InputError("it is empty. Check the export that made it.")
+        start, _ = self.locate(rows)
+        if not self.has_header:
+            return numbered(statistics.mode(len(row) for row in rows if _extent(row))), start
+        names = [tidy_name(cell) for cell in rows[start]]
+        _check_not_data(names, rows[start + 1 :], start + 1)
+        if above := [cell for row in rows[:start] for cell in row if cell.strip()]:
+            warn(f"The header is row {start + 1}. Left out what is above it: {listed(above)}.")
+        return names, start + 1
+
+    def respell(self, names: Sequence[str]) -> list[str]:
+        """Distinct names for all columns, with the wanted ones spelt as they were asked for."""
+        positions = defaultdict(list)
+        for position, name in enumerate(names):
+            positions[_key(name)].append(position)
+        spelling: dict[int, str] = {}
+        # Exact spellings choose first, so that `x` cannot take the column of `X`.
+        present = set(names)
+        for wanted in sorted(self.wanted, key=lambda name: tidy_name(name) not in present):
+            alike = [position for position in positions[_key(wanted)] if position not in spelling]
+            found = [position for position in alike if names[position] == tidy_name(wanted)] or alike
+            if len(found) > 1:
+                numbers = listed(position + 1 for position in found)
+                raise InputError(f"columns {numbers} are all named {quoted(wanted)}. Rename all but one.")
+            if found:
+                spelling[found[0]] = wanted
+        self._check_all_found(set(spelling.values()), [n for i, n in enumerate(names) if i not in spelling])
+        return _made_distinct([spelling.get(position, name) for position, name in enumerate(names)])
+
+    def _check_all_found(self, found: set[str], others: list[str]) -> None:
+        absent = [name for name in self.wanted if name not in found]
+        if not absent:
+            return
+        by_key = {_key(name): name for name in others}
+        message = f"it has no column {listed(absent)}."
+        if near := difflib.get_close_matches(_key(absent[0]), by_key, n=1):
+            message += f" Did you mean {quoted(by_key[near[0]])}?"
+        if others:
+            message += f" Its {'other ' if found else ''}columns are {listed(others)}."
+        if self.has_header and not found:
+            message += f" {_NO_HEADER}"
+        raise InputError(message)
+
+
+def numbered(n_columns: int) -> list[str]:
+    return [str(position + 1) for position in range(n_columns)]
+
+
+def _key(name: str) -> str:
+    """What is left of a name without its case and spacing."""
+    return re.sub(r"[\s_\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _extent(row: Sequence[str]) -> int:
+    return next((position for position in range(len(row), 0, -1) if row[position - 1].strip()), 0)
+
+
+def _check_not_data(names: list[str], below: Rows, row_number: int) -> None:
+    """A row of data taken for the header would be lost, and a value such as `1` can pass for a name."""
+    rows = [cells for row in below if (cells := [cell.strip() for cell in row]) != names]
+    recurring = {i for row in rows for i, cell in enumerate(row[: len(names)]) if cell and cell == names[i]}
+    numbers = {i: float(name) for i, name in enumerate(names) if re.fullmatch(r"-?\d+(\.\d+)?", name)}
+    # Positions, years and wavelengths are real names, and come in order.
+    in_order = len(numbers) > 1 and all(a < b for a, b in pairwise(numbers.values()))
+    like_data = recurring - numbers.keys() if in_order else recurring | numbers.keys()
+    if len(like_data) > len(names) / 2:
+        raise InputError(f"row {row_number} looks like data, not names: {listed(names)}. {_NO_HEADER}")
+    if doubtful := sorted(like_data & recurring):
+        warn(f"The name {quoted(names[doubtful[0]])} is also a value in its own column. {_NO_HEADER}")
+
+
+def _made_distinct(names: list[str]) -> list[str]:
+    if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
+        warn(f"Several columns are named {listed(repeated)}. The later ones had their position added.")
+    taken, seen, distinct = set(names), set(), []
+    for position, name in enumerate(names, start=1):
+        if not name or name in seen:
+            while name in taken:
+                name = f"{name or 'column'} {position}"
+            taken.add(name)
+        seen.add(name)
+        distinct.append(name)
+    return distinct
