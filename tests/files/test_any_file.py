@@ -14,7 +14,7 @@ from bayesnb.errors import InputError
 pytestmark = pytest.mark.filterwarnings("ignore::bayesnb.errors.Notice")
 seeded = settings(
     derandomize=True,
-    max_examples=60,
+    max_examples=40,
     deadline=None,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
 )

@@ -133,6 +133,11 @@ def test_stored_types_give_way_to_the_kinds(workbook, saved):
         assert_frame_equal(read_table(path, columns=kinds), expected)
 
 
+def test_error_in_a_workbook_is_announced(workbook):
+    with pytest.warns(Notice, match="'#DIV/0!' in row 3"):
+        assert_holds(read_table(workbook(Sheet=[["x"], [1.5], ["#DIV/0!"]]))["x"], [1.5, np.nan])
+
+
 def test_nested_parquet_column_is_left_out(saved):
     with pytest.warns(Notice, match="Left out column 'tags'"):
         frame = read_table(saved(pd.DataFrame({"tags": [[1, 2]], "x": [3]}).to_parquet()))

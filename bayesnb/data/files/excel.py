@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError
 
 from bayesnb.data.files.cells import TEXT, Cells, listed, quoted, tidy
 from bayesnb.data.files.header import SEARCHED_ROWS, HeaderSearch
@@ -22,7 +22,7 @@ def read_workbook(content: bytes, search: HeaderSearch, sheet_name: str | None) 
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         sheet = _choose_sheet(workbook, search, sheet_name)
-        rows = sheet.to_python(skip_empty_area=False)
+        rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except CalamineError as error:
         raise InputError(f"the workbook cannot be read ({error}). Save it again, or as CSV.") from error
     header, start = search.read(_head(sheet))
@@ -63,5 +63,7 @@ def _to_column(values: Sequence[object]) -> pa.ChunkedArray:
 
 
 def _as_typed(value: object) -> str:
-    """A workbook stores 12 as 12.0."""
+    if isinstance(value, CellError):
+        return value.value
+    # A workbook stores 12 as 12.0.
     return str(value).removesuffix(".0") if isinstance(value, float) else str(value)

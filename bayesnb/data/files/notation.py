@@ -34,10 +34,14 @@ QUANTITY = rf"(?:(?P<sign>{_SIGN})(?P<before>{_CURRENCY}) ?)?(?P<number>{NUMBER}
 
 
 def parse_plain(column: pa.ChunkedArray, allow_point: bool) -> pa.ChunkedArray | None:
-    """The quick way, for a column of nothing but numbers as programs write them."""
+    """The quick way, for a column of nothing but numbers and gaps as programs write them."""
     # A failing cast is slow, so it is tried only where a sample promises success.
-    if not all_match(sample(column), r"-?\d+(\.\d+)?(e[-+]?\d+)?"):
-        return None
+    some = sample(column)
+    is_plain = matches(some, r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+    if gaps := some.filter(pc.invert(is_plain)).unique():
+        if not count(is_plain) or not all_match(gaps, USUAL_GAP):
+            return None
+        column = pc.if_else(pc.is_in(column, gaps), None, column)
     if not allow_point and count(pc.match_substring(column, ".")):
         return None
     try:
