@@ -1,0 +1,1 @@
+"""Where arithmetic runs: NumPy on threads, or JAX on a device."""

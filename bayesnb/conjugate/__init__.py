@@ -1,0 +1,1 @@
+"""Conjugate priors and their sufficient statistics: update, mode, draws, normaliser and NumPyro sites."""

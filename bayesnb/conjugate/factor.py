@@ -1,0 +1,95 @@
+"""A prior together with the statistics that it meets. A model's posterior is a product of these."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
+
+from bayesnb.backend.arrays import Array
+from bayesnb.backend.deferred import numpyro
+from bayesnb.backend.randomness import Randomness
+from bayesnb.errors import InputError
+
+# Named arrays with the axes (..., class, column or cell).
+type Parameters = dict[str, Array]
+# The three ways in which closed forms turn statistics into predictions.
+type Rule = Literal["mle", "map", "exact"]
+
+
+class NoModeError(InputError):
+    """The posterior density is unbounded, so MAP has no answer."""
+
+
+class Likelihood(Protocol):
+    def log_likelihood(self, parameters: Parameters) -> Array:
+        """The log density of all the rows behind these statistics."""
+
+
+class Statistics(Likelihood, Protocol):
+    """All that a likelihood needs to know of the rows, for each class."""
+
+    def merge(self, other: Self) -> Self:
+        """The statistics of both sets of rows."""
+
+    def for_classes(self, index: Array) -> Self:
+        """The statistics of the classes at `index`, where −1 is a class with no rows."""
+
+
+class Prior(Protocol):
+    @property
+    def dimension(self) -> int:
+        """How many numbers one draw holds."""
+
+    def sample(self, name: str) -> Parameters:
+        """Declare the NumPyro sites."""
+
+    def draw(self, randomness: Randomness, leading: tuple[int, ...]) -> Parameters:
+        """Independent draws, on new leading axes."""
+
+    def log_prob(self, parameters: Parameters) -> Array:
+        """The log density of each draw, in the coordinates in which the prior is stated."""
+
+    def reduce(self, statistics: Any) -> "Reduced":
+        """The same posterior in the form that is quickest and safest to sample."""
+
+
+@runtime_checkable
+class Conjugate(Protocol):
+    """A prior whose posterior is of its own type."""
+
+    def update(self, statistics: Any) -> Self:
+        """The posterior."""
+
+    def from_standard(self, z: Array) -> tuple[Parameters, Array]:
+        """Site values and log Jacobian at coordinates in which this distribution is nearly standard normal."""
+
+
+class Factor(NamedTuple):
+    prior: Any
+    statistics: Any
+
+    def __call__(self, name: str) -> Parameters:
+        """This factor's part of the NumPyro model."""
+        parameters = self.prior.sample(name)
+        numpyro.factor(f"{name}_likelihood", self.statistics.log_likelihood(parameters))
+        return parameters
+
+    @property
+    def is_conjugate(self) -> bool:
+        return isinstance(self.prior, Conjugate)
+
+    @property
+    def posterior(self) -> Any:
+        return self.prior.update(self.statistics)
+
+    def log_evidence(self) -> float:
+        gain = self.posterior.log_normaliser() - self.prior.log_normaliser()
+        return float(gain.sum() + self.statistics.log_base_measure())
+
+
+class Reduced(NamedTuple):
+    """A factor restated for the sampler, and the way back from its parameters to the original's.
+
+    Where parameters were integrated out, `restore` draws them, or given no randomness takes their mode.
+    """
+
+    factor: Factor
+    restore: Callable[[Parameters, Randomness | None], Parameters] = lambda parameters, _: parameters

@@ -1,0 +1,137 @@
+"""Which family suits a column. `docs/families.md` has the rules as a table."""
+
+import datetime
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayesnb.backend.arrays import Array
+from bayesnb.data.frames import FrameTable, holds_numbers, parse_numbers
+from bayesnb.data.matrices import SparseTable
+from bayesnb.data.table import Table
+from bayesnb.errors import InputError
+from bayesnb.families.tokens import UNSPACED
+
+DROP = "drop"
+_FEW_INTEGERS = 10
+_MANY_LEVELS = 50
+# A first look at this many rows or values settles most columns.
+_GLANCE = 256
+_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?\s*")
+_LEADING_ZERO = re.compile(r"0\d+")
+
+
+class Guess(NamedTuple):
+    family: str
+    # Why the column was left out or converted. Without a reason there is nothing to announce.
+    reason: str | None = None
+
+
+_GAUSSIAN, _CATEGORICAL = Guess("gaussian"), Guess("categorical")
+_DATES, _EMPTY = Guess(DROP, "dates"), Guess(DROP, "nearly empty")
+
+
+def guess_families(table: Table, positions: Sequence[int]) -> list[Guess]:
+    if isinstance(table, SparseTable):
+        return [Guess("multinomial")] * len(positions)
+    dtypes = table.dtypes if isinstance(table, FrameTable) else [table.data.dtype] * len(table.columns)
+    numeric = [position for position in positions if dtypes[position].kind in "iuf"]
+    guesses = dict.fromkeys(_plainly_continuous(table, numeric), _GAUSSIAN)
+    table.factorise_all([position for position in positions if not holds_numbers(dtypes[position])])
+    return [guesses.get(position) or _guess(table, position) for position in positions]
+
+
+def _plainly_continuous(table: Table, positions: list[int]) -> Array:
+    """The columns whose first rows already hold fractions, or many integers that repeat, and few gaps."""
+    if not positions:
+        return np.zeros(0, dtype=int)
+    head = np.sort(table.floats(positions)(slice(0, min(table.n_rows, _GLANCE))), axis=0)
+    with np.errstate(invalid="ignore"):
+        steps = np.diff(head, axis=0)
+    is_varied = ((steps > 0).sum(axis=0) >= _FEW_INTEGERS) & (steps == 0).any(axis=0)
+    is_full = (~np.isnan(head)).sum(axis=0) >= min(10, table.n_rows)
+    return np.array(positions)[((head > np.floor(head)).any(axis=0) | is_varied) & is_full]
+
+
+def _guess(table: Table, position: int) -> Guess:
+    dtype = table.series(position).dtype
+    if dtype.kind == "c":
+        raise InputError(f"Complex data not supported, as in column {table.columns[position]!r}. Drop it.")
+    if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
+        return _DATES
+    codes, distinct = table.factorised(position)
+    n_present = np.count_nonzero(codes)
+    if n_present == 0 or (n_present < 10 and n_present < table.n_rows / 20):
+        return _EMPTY
+    if dtype.kind == "b" or table.is_declared(position):
+        return _CATEGORICAL
+    # A weight of k is k copies, and copies are repeats.
+    copies = n_present if table.weight is None else np.maximum(table.weight[codes > 0], 1).sum()
+    if holds_numbers(dtype):
+        may_identify = dtype.kind != "f" and n_present == len(distinct)
+        return _guess_numbers(distinct.to_numpy(float), copies, may_identify=may_identify)
+    return _guess_objects(table, position, copies)
+
+
+def _guess_numbers(values: Array, copies: float, *, may_identify: bool) -> Guess:
+    if (values != np.floor(values)).any() or not np.isfinite(values).all():
+        return _GAUSSIAN
+    if len(values) <= _FEW_INTEGERS:
+        return _CATEGORICAL if copies >= 2 * len(values) else _GAUSSIAN
+    # A train/test split leaves holes in a run, but no measurement fills half its range without a repeat.
+    span = np.ptp(values) + 1
+    is_run = span == len(values) or (len(values) > _MANY_LEVELS and span <= 2 * len(values))
+    return Guess(DROP, "a run of integers, like a row number") if may_identify and is_run else _GAUSSIAN
+
+
+def _guess_objects(table: Table, position: int, copies: float) -> Guess:
+    codes, distinct = table.factorised(position)
+    some = distinct[:: len(distinct) // _GLANCE + 1].tolist()
+    if all(isinstance(value, bool | np.bool_) for value in some):
+        return _CATEGORICAL
+    if all(isinstance(value, datetime.date) or _ISO_DATE.fullmatch(str(value)) for value in some):
+        return _DATES
+    n_present = np.count_nonzero(codes)
+    is_mostly_distinct = 2 * len(distinct) > n_present
+    if _are_mostly_numbers(some):
+        numbers = parse_numbers(distinct)
+        is_word = np.isnan(numbers)
+        if not is_word.any():
+            guess = _guess_numbers(numbers, copies, may_identify=n_present == len(distinct))
+            is_converted = guess == _GAUSSIAN and any(isinstance(value, str) for value in some)
+            return Guess("gaussian", "strings that are all numbers") if is_converted else guess
+        if is_word.sum() <= 3 and len(distinct) > _FEW_INTEGERS + 3 and isinstance(table, FrameTable):
+            table.refuse_word(position, int(np.argmax(np.append(False, is_word)[codes])))
+    if (is_mostly_distinct or len(distinct) > _MANY_LEVELS) and _is_prose(
+        some, alone=len(table.columns) == 1
+    ):
+        return Guess("text")
+    if is_mostly_distinct and len(distinct) > _MANY_LEVELS:
+        return Guess(DROP, "mostly distinct strings, like a name or a code")
+    return _CATEGORICAL
+
+
+def _are_mostly_numbers(values: list[object]) -> bool:
+    """Codes with leading zeros are not numbers."""
+    texts = [str(value).strip() for value in values]
+    if any(map(_LEADING_ZERO.fullmatch, texts)):
+        return False
+    return 2 * sum(text.lstrip("+-.")[:1].isdigit() for text in texts) > len(texts)
+
+
+def _is_prose(values: list[object], *, alone: bool) -> bool:
+    """People's names and addresses have several words too, but capitalise nearly all of them."""
+    strings = pa.array([str(value)[:1000] for value in values])
+
+    def mean_count(pattern: str) -> float:
+        return pc.mean(pc.count_substring_regex(strings, pattern)).as_py()
+
+    words, unspaced = mean_count(r"\S+"), mean_count(f"[{UNSPACED}]")
+    if alone:
+        return words >= 1.5 or unspaced >= 3
+    return words >= 6 or unspaced >= 6 or (words >= 3 and mean_count(r"\s[\p{Ll}\p{Lo}]") >= words / 4)

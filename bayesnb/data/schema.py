@@ -1,0 +1,176 @@
+"""Which family each column has, and how a later table's columns are matched to them."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+from bayesnb.data.guess import DROP, Guess, guess_families
+from bayesnb.data.inputs import as_table
+from bayesnb.data.matrices import SparseTable
+from bayesnb.data.table import Table
+from bayesnb.errors import InputError
+from bayesnb.families import Family
+from bayesnb.families.base import Block
+from bayesnb.families.levels import in_order
+from bayesnb.families.source import Column, Reader
+
+type Features = str | Family | Mapping[Any, str | Family] | None
+# A notice names at most this many columns.
+_NAMED = 12
+
+
+def infer_features(X: Any) -> dict[Column, str]:
+    """The family that each column would be given, to read, edit and pass as `features=`."""
+    table = as_table(X)
+    guesses = guess_families(table, range(len(table.columns)))
+    return {column: guess.family for column, guess in zip(table.columns, guesses, strict=True)}
+
+
+class Group(NamedTuple):
+    """The columns of one block, sorted so that their order in a table never matters."""
+
+    family: Family
+    columns: Sequence[Column]
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    columns: Sequence[Column]  # all of them, as the user ordered them
+    named: bool
+    groups: tuple[Group, ...]
+    # The columns that were left out or converted without the user's asking.
+    remarks: dict[Column, Guess]
+
+    @classmethod
+    def settle(cls, table: Table, features: Features) -> Self:
+        if features is None and isinstance(table, SparseTable):
+            features = "multinomial"
+        if features is not None and not isinstance(features, Mapping):
+            family = as_family(features)
+            return cls(
+                table.columns, table.named, _groups([] if family is None else [(family, table.columns)]), {}
+            )
+        chosen = dict(features or {})
+        for column in chosen:
+            if column not in table.position_of:
+                raise InputError(
+                    f"features names the column {column!r}, which X lacks.{_hint(column, table.columns)}"
+                )
+        unset = [position for position, column in enumerate(table.columns) if column not in chosen]
+        guesses = dict(
+            zip((table.columns[position] for position in unset), guess_families(table, unset), strict=True)
+        )
+        chosen |= {column: guess.family for column, guess in guesses.items()}
+        remarks = {column: guess for column, guess in guesses.items() if guess.reason}
+        return cls(table.columns, table.named, _groups(_by_family(chosen)), remarks)
+
+    @cached_property
+    def families(self) -> dict[Column, Family | str]:
+        """Each column's family, or "drop"."""
+        used = {column: family for family, columns in self.groups for column in columns}
+        return {column: used.get(column, DROP) for column in self.columns}
+
+    def notice(self) -> list[str]:
+        """Lines that say what was left out or converted, and how to choose otherwise."""
+        shown = list(self.remarks.items())[:_NAMED]
+        if not shown:
+            return []
+        lines = [
+            f"{'Left out' if family == DROP else 'Read as numbers:'} {column!r} ({reason})."
+            for column, (family, reason) in shown
+        ]
+        if len(self.remarks) > _NAMED:
+            lines.append(f"summary() lists {len(self.remarks) - _NAMED:,} more.")
+        choices = {column: guess.family for column, guess in shown}
+        return [*lines, f"To keep this choice without the notice, or to change it: features={choices!r}"]
+
+    def start(self, table: Table) -> list[tuple[Block, Reader]]:
+        return [family.start(columns, table) for family, columns in self.groups]
+
+    def align(self, table: Table, owner: str = "the model") -> Table:
+        """The table under this schema's names. If either has no names, columns are matched by position."""
+        if self.named and table.named:
+            if table.columns != self.columns:
+                self._require_columns(table)
+            return table
+        if len(table.columns) == len(self.columns):
+            return table if table.columns == self.columns else table.renamed(self.columns)
+        used = [column for column, family in self.families.items() if family != DROP]
+        if len(table.columns) == len(used) == 1 and self.named:
+            return table.renamed(tuple(used))
+        raise InputError(
+            f"X has {len(table.columns)} features, but {owner} is expecting {len(self.columns)} features as input."
+        )
+
+    def _require_columns(self, table: Table) -> None:
+        absent = [
+            column for _, columns in self.groups for column in columns if column not in table.position_of
+        ]
+        if absent:
+            more = f" and {len(absent) - 1:,} more" if len(absent) > 1 else ""
+            others = [column for column in table.columns if column not in self.families]
+            raise InputError(
+                f"X lacks the column {absent[0]!r}{more}, which the model was fitted on."
+                f"{_hint(absent[0], others, listing=False)} If its values are unknown, add it as a column of NaN."
+            )
+
+    def require_same(self, other: Self) -> None:
+        """Refuse to merge with a model that reads any column differently."""
+        if self.groups == other.groups:
+            return
+        for column in {**self.families, **other.families}:
+            ours, theirs = self.families.get(column, DROP), other.families.get(column, DROP)
+            if ours != theirs:
+                raise InputError(
+                    f"The models cannot merge: column {column!r} is {ours!r} in one and {theirs!r} in the other. "
+                    "Fit both with the same features=."
+                )
+
+
+def as_family(choice: Any) -> Family | None:
+    if isinstance(choice, Family):
+        return choice
+    if isinstance(choice, str) and choice in (*Family.registry, DROP):
+        return None if choice == DROP else Family.registry[choice]()
+    names = ", ".join(map(repr, [*sorted(Family.registry), DROP]))
+    raise InputError(
+        f"{choice!r} is not a family. Choose from {names}, or pass an object such as Gaussian()."
+    )
+
+
+def _by_family(chosen: Mapping[Column, Any]) -> list[tuple[Family, Sequence[Column]]]:
+    by_choice: dict[Any, list[Column]] = {}
+    for column, choice in chosen.items():
+        by_choice.setdefault(choice if isinstance(choice, str) else id(choice), []).append(column)
+    merged: list[tuple[Family, Any]] = []
+    for columns in by_choice.values():
+        family = as_family(chosen[columns[0]])
+        if same := next((found for known, found in merged if known == family), None):
+            same += columns
+        elif family is not None:
+            merged.append((family, columns))
+    return merged
+
+
+def _groups(by_family: Sequence[tuple[Family, Sequence[Column]]]) -> tuple[Group, ...]:
+    groups = [
+        Group(family, _compact(group))
+        for family, columns in by_family
+        for group in family.groups(columns if isinstance(columns, range) else in_order(columns))
+    ]
+    return tuple(sorted(groups, key=lambda group: (group.family.name, str(group.columns[0]))))
+
+
+def _compact(columns: Sequence[Column]) -> Sequence[Column]:
+    """A range where that will do: it costs nothing to keep or to compare."""
+    whole = range(len(columns))
+    return whole if columns == whole or list(columns) == list(whole) else tuple(columns)
+
+
+def _hint(column: Column, columns: Sequence[Column], *, listing: bool = True) -> str:
+    spelt = {str(name).casefold(): name for name in columns[:10_000]}
+    if close := difflib.get_close_matches(str(column).casefold(), spelt, 1):
+        return f" Did you mean {spelt[close[0]]!r}?"
+    return f" Its columns are {list(columns[:_NAMED])}{', …' * (len(columns) > _NAMED)}." if listing else ""

@@ -1,0 +1,174 @@
+"""A user's X behind the one interface that the families read. Every error about a cell is raised here."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from bayesnb.backend.arrays import Array
+from bayesnb.backend.threads import in_threads, row_blocks, workers_for
+from bayesnb.errors import InputError
+from bayesnb.families.source import Coded, Column, Reader, Support
+from bayesnb.limits import MAX_MAGNITUDE
+
+
+class Table(ABC):
+    """Columns are found by name, and a table without names has the names 0, 1, 2, …"""
+
+    weight: Array | None = None
+
+    def __init__(self, data: Any, columns: Sequence[Column], index: pd.Index, *, named: bool) -> None:
+        self.data, self.columns, self.index, self.named = data, columns, index, named
+        self.n_rows = len(index)
+        self._factorised: dict[int, tuple[Array, pd.Index]] = {}
+
+    @abstractmethod
+    def series(self, position: int) -> pd.Series: ...
+
+    @abstractmethod
+    def floats(self, positions: Sequence[int]) -> Reader:
+        """Unchecked float64 arrays (row, column)."""
+
+    @abstractmethod
+    def _rows(self, rows: Array | slice) -> Any: ...
+
+    def take(self, rows: Array | slice) -> Self:
+        """Some of the rows, which keep their labels."""
+        table = type(self)(self._rows(rows), self.columns, self.index[rows], named=self.named)
+        return table.weighted(None if self.weight is None else self.weight[rows])
+
+    def weighted(self, weight: Array | None) -> Self:
+        table = copy.copy(self)
+        table.weight = weight
+        return table
+
+    def renamed(self, columns: Sequence[Column]) -> Self:
+        return type(self)(self.data, columns, self.index, named=self.named).weighted(self.weight)
+
+    @cached_property
+    def position_of(self) -> dict[Column, int]:
+        return {column: position for position, column in enumerate(self.columns)}
+
+    def positions(self, columns: Sequence[Column]) -> Sequence[int]:
+        if columns == self.columns:
+            return range(len(columns))
+        return [self.position_of[column] for column in columns]
+
+    def refuse(self, column: Column, row: int, value: Any, explanation: str) -> NoReturn:
+        shown = repr(value.item() if isinstance(value, np.generic) else value)
+        label = self.index[row : row + 1].tolist()[0]
+        raise InputError(f"Column {column!r} holds {shown[:80]} in row {label!r}. {explanation}")
+
+    def _check(
+        self, values: Array, support: Support | None, locate: Callable[[int], tuple[Column, int]]
+    ) -> None:
+        for excludes, explanation in [_TOO_LARGE] if support is None else [_TOO_LARGE, support]:
+            bad = excludes(values)
+            if bad.any():
+                first = int(np.argmax(bad))
+                self.refuse(*locate(first), values.flat[first], explanation)
+
+    def numbers(self, columns: Sequence[Column], support: Support | None = None) -> Reader:
+        floats = self.floats(self.positions(columns))
+
+        def read(rows: slice) -> Array:
+            x = floats(rows)
+            self._check(
+                x, support, lambda cell: (columns[cell % len(columns)], rows.start + cell // len(columns))
+            )
+            return x
+
+        return read
+
+    def counts(self, columns: Sequence[Column], support: Support) -> Reader:
+        numbers = self.numbers(columns, support)
+
+        def read(rows: slice) -> Any:
+            parts = row_blocks(rows.stop - rows.start, len(columns))
+            dense = (numbers(slice(rows.start + part.start, rows.start + part.stop)) for part in parts)
+            return sparse.vstack([sparse.csr_array(x) for x in dense], format="csr")
+
+        return read
+
+    def factorised(self, position: int) -> tuple[Array, pd.Index]:
+        """Compact codes and what they stand for. Code 0 is a gap, and code k is value k − 1."""
+        if position not in self._factorised:
+            self._factorised[position] = factorise(self.series(position))
+        return self._factorised[position]
+
+    def factorise_all(self, positions: Sequence[int]) -> list[tuple[Array, pd.Index]]:
+        workers = workers_for(self.n_rows * min(len(positions), 8))
+        return list(in_threads(self.factorised, positions, workers=workers))
+
+    def is_declared(self, position: int) -> bool:
+        return False
+
+    def levels(self, columns: Sequence[Column]) -> Coded:
+        positions = self.positions(columns)
+        found = self.factorise_all(positions)
+        values = [
+            dict(enumerate(as_levels(distinct), start=1)) | ({} if codes.all() else {0: None})
+            for codes, distinct in found
+        ]
+        return Coded(
+            np.stack([codes for codes, _ in found]), values, [self.is_declared(p) for p in positions]
+        )
+
+    def strings(self, column: Column) -> Any:
+        strings = pa.array(self.series(self.position_of[column]).astype("str"), pa.large_string())
+        return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
+
+
+def _too_large(values: Array) -> Array:
+    # Two passes that allocate nothing clear nearly every table.
+    extremes = np.fmin.reduce(values, axis=None, initial=0), np.fmax.reduce(values, axis=None, initial=0)
+    return np.False_ if max(map(abs, extremes)) <= MAX_MAGNITUDE else np.abs(values) > MAX_MAGNITUDE
+
+
+_TOO_LARGE = Support(
+    _too_large,
+    f"Numbers must be finite and at most {MAX_MAGNITUDE:g} in size. Replace it, with NaN if it is unknown.",
+)
+
+
+def factorise(series: pd.Series) -> tuple[Array, pd.Index]:
+    """Compact codes and what they stand for. A blank string is a gap."""
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        codes, distinct = series.array.codes, series.dtype.categories
+    else:
+        try:
+            codes, distinct = series.factorize()
+        except (TypeError, pa.ArrowNotImplementedError):
+            # Lists and dicts cannot be hashed, so they count as their text.
+            codes, distinct = series.map(str, na_action="ignore").factorize()
+    codes = np.add(codes, 1, dtype=np.min_scalar_type(len(distinct)), casting="unsafe")
+    is_blank = _blanks(distinct)
+    if is_blank.any():
+        renumber = np.concatenate([[0], np.where(is_blank, 0, (~is_blank).cumsum())]).astype(codes.dtype)
+        return renumber[codes], distinct[~is_blank]
+    return codes, distinct
+
+
+def _blanks(distinct: pd.Index) -> Array:
+    if distinct.dtype.kind in "biufmM":
+        return np.False_
+    if len(distinct) > 1000 and distinct.dtype == "str":
+        return distinct.str.strip() == ""
+    return np.array([isinstance(value, str) and not value.strip() for value in distinct.tolist()], dtype=bool)
+
+
+def as_levels(distinct: pd.Index) -> list[Any]:
+    """Plain Python values. A whole float is an integer, which a gap in its column had made a float."""
+    values = distinct.tolist()
+    if distinct.dtype == "str":
+        return values
+    values = [
+        value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in values
+    ]
+    return [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]

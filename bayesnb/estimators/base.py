@@ -1,0 +1,140 @@
+"""What both estimators share: the fitted state, and predictions from it."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from bayesnb.backend.device import Device
+from bayesnb.data.costs import cost_matrix
+from bayesnb.data.inputs import as_table
+from bayesnb.data.labels import Labelled, label_array
+from bayesnb.data.schema import Schema
+from bayesnb.data.table import Table
+from bayesnb.errors import InputError, warn
+from bayesnb.families import Family
+from bayesnb.inference.nuts import Sampler
+from bayesnb.inference.predictor import in_blocks, probabilities
+from bayesnb.priors.options import check_number, check_whole
+
+
+class Fitted(NamedTuple):
+    """All that fitting produces. It is replaced in one step, so a failed or interrupted fit changes nothing."""
+
+    schema: Schema
+    predictor: Any
+    label_dtype: str | None
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    _fitted: Fitted
+
+    draws: int
+    chains: int
+    warmup: int | None
+    target_accept: float | None
+    device: Device | str | None
+    random_state: Any
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_fitted" in vars(self)
+
+    @property
+    def _state(self) -> Fitted:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
+        return self._fitted
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return label_array(self._state.predictor.classes, self._state.label_dtype)
+
+    @property
+    def features_(self) -> dict[Hashable, Family | str]:
+        """Each column's family, in a form that `features=` accepts."""
+        return dict(self._state.schema.families)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._state.schema.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        schema = self._state.schema
+        if not schema.named or not all(isinstance(column, str) for column in schema.columns):
+            raise AttributeError("The model was not fitted on a table whose column names are all strings.")
+        return np.array(schema.columns, dtype=object)
+
+    def predict_joint_log_proba(self, X: Any) -> np.ndarray:
+        """The log scores (row, class) whose softmax is `predict_proba`."""
+        predictor, table = self._read(X)
+        return in_blocks(predictor, table.n_rows, predictor.log_joint(table))
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        predictor, table = self._read(X)
+        return probabilities(predictor, table.n_rows, predictor.log_joint(table), log=True)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """The probability of each class (row, class), in the order of `classes_`."""
+        predictor, table = self._read(X)
+        return probabilities(predictor, table.n_rows, predictor.log_joint(table))
+
+    def predict(self, X: Any, costs: Any = None) -> np.ndarray:
+        """The most probable label, or with `costs` the one of least expected cost.
+
+        `costs` maps a true label, or a (true, predicted) pair, to what that mistake costs; other mistakes
+        cost 1. A matrix or DataFrame with a row for each true class works too.
+        """
+        if costs is None:
+            return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        matrix = cost_matrix(costs, self._state.predictor.classes)
+        return self.classes_[(self.predict_proba(X) @ matrix).argmin(axis=1)]
+
+    def _read(self, X: Any) -> tuple[Any, Table]:
+        schema, predictor, _ = self._state
+        return predictor, schema.align(as_table(X), type(self).__name__)
+
+    def _sampler(self) -> Sampler:
+        check_whole("draws", self.draws, 8)
+        check_whole("chains", self.chains, 1, 1024)
+        if self.warmup is not None:
+            check_whole("warmup", self.warmup, 0)
+        if self.target_accept is not None:
+            check_number("target_accept", self.target_accept)
+            if self.target_accept >= 1:
+                raise InputError(f"target_accept must lie between 0 and 1, not {self.target_accept!r}.")
+        device = Device.named(self.device)
+        return Sampler(
+            self.draws, self.chains, self.warmup, self.target_accept, _seed(self.random_state), device
+        )
+
+
+def require_labels(rows: Labelled) -> None:
+    if not rows.labels.classes:
+        raise InputError(
+            "No row has a label: every value of y is missing. Label at least one row of each class."
+        )
+
+
+def announce(lines: list[str], n_left_out: int = 0) -> None:
+    """The one notice of a fit."""
+    unlabelled = [f"Left out {n_left_out:,} rows that have no label."] if n_left_out else []
+    if lines or unlabelled:
+        warn("\n".join(unlabelled + lines))
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    check_whole("random_state", random_state, 0)
+    return int(random_state)

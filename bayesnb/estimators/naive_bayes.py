@@ -1,0 +1,231 @@
+"""The naive Bayes estimator."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from bayesnb.backend.device import Device
+from bayesnb.data.inputs import as_table
+from bayesnb.data.labels import Labelled, as_series, encode_labels, training_membership
+from bayesnb.data.schema import Features, Schema
+from bayesnb.errors import InputError, UnavailableError
+from bayesnb.estimators.base import Classifier, Fitted, announce, require_labels
+from bayesnb.estimators.semi_supervised import fit_with_unlabelled
+from bayesnb.families.levels import in_order
+from bayesnb.inference.diagnostics import Diagnostics
+from bayesnb.inference.fit import Fit
+from bayesnb.inference.methods import METHODS, infer, model_for
+from bayesnb.inference.predictor import probabilities
+from bayesnb.model.model import Assumptions, Model
+from bayesnb.model.tally import Tally
+from bayesnb.priors.options import check_choice, check_number
+
+
+class NaiveBayes(Classifier):
+    """Naive Bayes on a table as it comes, by maximum likelihood, MAP or the full posterior.
+
+    Parameters
+    ----------
+    method
+        "exact" (the posterior in closed form), "nuts" (the posterior by sampling), "map" or "mle".
+    features
+        None infers each column's family. A family applies to every column. A mapping sets some columns
+        and infers the rest. A family is a name, "drop", or an object such as `Gaussian(prior=...)`.
+    concentration
+        The Dirichlet concentration of the classes and of each family that sets none itself. By default
+        it is 2, and 1.1 for words. "auto" chooses it for each column by the evidence, and a NumPyro
+        distribution has it learned.
+    class_prior
+        A mapping from label to probability, which fixes the class probabilities.
+    class_concentration
+        The Dirichlet prior on the class probabilities: a number, or a mapping from label to number.
+    semi_supervised, unlabelled_weight
+        Whether to learn from rows whose label is missing too, and how much each of them counts.
+    draws, chains, warmup, target_accept
+        Draws for each chain, and NUTS's settings. None suits a setting to the model.
+    device
+        "cpu", "gpu", "tpu" or a `Device`. By default it is JAX's own choice.
+    random_state
+        The seed of the posterior draws.
+    """
+
+    def __init__(
+        self,
+        method: str = "exact",
+        *,
+        features: Features = None,
+        concentration: Any = None,
+        class_prior: Mapping[Hashable, float] | None = None,
+        class_concentration: float | Mapping[Hashable, float] | None = None,
+        semi_supervised: bool = False,
+        unlabelled_weight: float = 1.0,
+        draws: int = 1000,
+        chains: int = 4,
+        warmup: int | None = None,
+        target_accept: float | None = None,
+        device: Device | str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.method = method
+        self.features = features
+        self.concentration = concentration
+        self.class_prior = class_prior
+        self.class_concentration = class_concentration
+        self.semi_supervised = semi_supervised
+        self.unlabelled_weight = unlabelled_weight
+        self.draws = draws
+        self.chains = chains
+        self.warmup = warmup
+        self.target_accept = target_accept
+        self.device = device
+        self.random_state = random_state
+
+    # Training
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from these rows alone. A weight of k is k copies of its row."""
+        assumptions, rows = self._assumptions(), Labelled.of(as_table(X), y, sample_weight)
+        require_labels(rows)
+        if self.semi_supervised and rows.n_unlabelled:
+            check_number("unlabelled_weight", self.unlabelled_weight)
+            schema = Schema.settle(rows.table, self.features)
+            announce(schema.notice())
+            fit = fit_with_unlabelled(
+                schema, rows, self.method, assumptions, self._sampler(), self.unlabelled_weight
+            )
+            self._fitted = Fitted(schema, fit, rows.labels.dtype)
+            return self
+        schema, tally = self._first_tally(rows)
+        _refuse_unknown_classes(assumptions, tally)
+        return self._learn(schema, tally, rows.labels.dtype)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from these rows as well. The first batch settles the families and any bin edges.
+
+        New classes, levels and words may come at any time, so `classes` is optional.
+        """
+        state = self._fitted if self.__sklearn_is_fitted__() else None
+        rows = Labelled.of(self._read(X)[1] if state else as_table(X), y, sample_weight)
+        if self.semi_supervised and rows.n_unlabelled:
+            raise UnavailableError(
+                "partial_fit needs a closed form, and unlabelled rows leave none. Use fit."
+            )
+        require_labels(rows)
+        if state is None:
+            (schema, tally), dtype = self._first_tally(rows), rows.labels.dtype
+        else:
+            schema, known = state.schema, self._mergeable("partial_fit")
+            announce([], rows.n_unlabelled)
+            rows = rows.with_labels()
+            started = [block.restart(rows.table) for block in known.blocks]
+            tally = known.merge(Tally.of(started, rows.labels.classes, rows.membership()))
+            dtype = _common(state.label_dtype, rows.labels.dtype)
+        if classes is not None:
+            declared = encode_labels(as_series(classes, len(classes)), repeats=False)
+            tally, dtype = (
+                tally.for_classes(in_order({*tally.classes, *declared.classes})),
+                _common(dtype, declared.dtype),
+            )
+        return self._learn(schema, tally, dtype, in_batches="partial_fit")
+
+    def merge(self, other: "NaiveBayes") -> Self:
+        """A new model with this one's settings, equal to one fitted on the rows of both."""
+        if not isinstance(other, NaiveBayes):
+            raise InputError(f"A NaiveBayes merges only with another, not with a {type(other).__name__}.")
+        ours, theirs = self._state, other._state
+        ours.schema.require_same(theirs.schema)
+        tally = self._mergeable("merge").merge(other._mergeable("merge"))
+        return clone(self)._learn(ours.schema, tally, _common(ours.label_dtype, theirs.label_dtype))
+
+    def _assumptions(self) -> Assumptions:
+        check_choice("method", self.method, METHODS)
+        # Copies keep a later edit of the user's mappings from reaching the fitted model.
+        given = self.concentration, self.class_prior, self.class_concentration
+        assumptions = Assumptions(
+            *(dict(value) if isinstance(value, Mapping | pd.Series) else value for value in given)
+        )
+        assumptions.check()
+        return assumptions
+
+    def _first_tally(self, rows: Labelled) -> tuple[Schema, Tally]:
+        labelled = rows.with_labels()
+        schema = Schema.settle(labelled.table, self.features)
+        tally = Tally.of(schema.start(labelled.table), labelled.labels.classes, labelled.membership())
+        announce(schema.notice(), rows.n_unlabelled)
+        return schema, tally
+
+    def _mergeable(self, what: str) -> Tally:
+        self._fit.require_closed_form(what, "Use fit on all the rows.")
+        return self.model_.tally
+
+    def _learn(
+        self, schema: Schema, tally: Tally, label_dtype: str | None, in_batches: str | None = None
+    ) -> Self:
+        model = model_for(self.method, tally, self._assumptions())
+        if in_batches:
+            model.require_closed_form(in_batches, "Use fit on all the rows.")
+        self._fitted = Fitted(schema, infer(self.method, model, self._sampler()), label_dtype)
+        return self
+
+    # What was learned
+
+    @property
+    def _fit(self) -> Fit:
+        return self._state.predictor
+
+    @property
+    def model_(self) -> Model:
+        """The generative NumPyro model, with the priors of this fit."""
+        return self._fit.model
+
+    @property
+    def diagnostics_(self) -> Diagnostics:
+        """The worst R-hat, the least bulk ESS and the divergences of a NUTS fit."""
+        if self._fit.run is None:
+            raise UnavailableError(
+                f"method={self._fit.method!r} runs no sampler. Diagnostics need method='nuts'."
+            )
+        return self._fit.run.diagnostics
+
+    @property
+    def log_evidence_(self) -> float:
+        """log p(X, y). It compares priors, on the same columns, levels and units."""
+        self._fit.require_closed_form(
+            "log_evidence_", "Compare such models with az.compare on to_arviz(X, y)."
+        )
+        return self.model_.log_evidence()
+
+    def encode(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, Any]:
+        """The keyword arguments with which `model_` observes these rows."""
+        rows = Labelled.of(self._read(X)[1], y, sample_weight)
+        membership, everything = rows.membership(self.model_.classes), slice(0, rows.table.n_rows)
+        cells = {name: block.read(rows.table)(everything) for name, block in self.model_.blocks.items()}
+        return {
+            "rows": rows.table.n_rows,
+            "outcome": membership.outcome,
+            "cells": cells,
+            "weight": membership.copies,
+        }
+
+    def loo_proba(self, X: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
+        """For each training row, the class probabilities (row, class) from a fit without that row.
+
+        They come in closed form, for NUTS too. Priors and bin edges keep their full-data values.
+        """
+        fit, table = self._read(X)
+        fit.require_closed_form("loo_proba", "Use sklearn.model_selection.cross_val_predict.")
+        membership = training_membership(table, y, sample_weight, fit.classes, fit.model.tally.class_counts)
+        return probabilities(fit, table.n_rows, fit.left_out_joint(table, membership))
+
+
+def _common(first: str | None, second: str | None) -> str | None:
+    return first if first == second else None
+
+
+def _refuse_unknown_classes(assumptions: Assumptions, tally: Tally) -> None:
+    for label in assumptions.class_prior or ():
+        if label not in tally.classes:
+            raise InputError(f"class_prior names {label!r}, but the labels in y are {list(tally.classes)}.")

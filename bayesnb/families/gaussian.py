@@ -1,0 +1,172 @@
+"""Numbers: x | y=c ~ Normal(μ[c], 1 / τ[c]), with a Normal-Gamma prior on (μ, τ)."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array, ratio
+from bayesnb.backend.deferred import dist, jnp
+from bayesnb.conjugate.factor import Factor, Parameters
+from bayesnb.conjugate.normal_gamma import Moments, NormalGamma
+from bayesnb.errors import InputError
+from bayesnb.families.base import Block, Family, Scorer, Variable, observe_column
+from bayesnb.families.bell import AveragedNormal, Bell
+from bayesnb.families.numeric import NumericBlock, with_own_class
+from bayesnb.families.source import Column, Membership, Reader, Source
+from bayesnb.priors.options import check_number, fill_in
+from bayesnb.priors.stated import Stated, check_stated
+
+# Each way to state a spread, as the power of it that is the precision.
+_SPREADS = {"precision": 1.0, "variance": -1.0, "sd": -2.0}
+# Precisions of columns with less variance than this would overflow.
+_LEAST_VARIANCE = 1e-250
+
+
+@dataclass(frozen=True)
+class Gaussian(Family):
+    """A bell curve for each class.
+
+    `prior` is a `NormalGamma`, or a mapping from "mean" and one of "sd", "variance" or "precision" to
+    NumPyro distributions. Whatever it leaves unsaid scales to the column.
+    """
+
+    name = "gaussian"
+    prior: NormalGamma | Mapping[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.prior, NormalGamma):
+            for field, value in self.prior._asdict().items():
+                if value is not None:
+                    check_number(f"The Normal-Gamma {field}", value, positive=field != "mean")
+        elif isinstance(self.prior, Mapping):
+            check_stated(self.prior, ["mean", *_SPREADS])
+            if len(self.prior.keys() & _SPREADS) > 1:
+                raise InputError("Give a prior for only one of 'sd', 'variance' and 'precision'.")
+        elif self.prior is not None:
+            raise InputError(
+                "prior must be a NormalGamma, or a mapping such as {'mean': ..., 'sd': ...} of NumPyro "
+                f"distributions, not {self.prior!r}."
+            )
+
+    def start(self, columns: Sequence[Column], source: Source) -> tuple[Block, Reader]:
+        return GaussianBlock(self, columns).started(source)
+
+
+def moments_of(cells: Array, membership: Membership) -> Moments:
+    """One pass over the cells, measured from a value of their own class so that nothing cancels."""
+    indicator, outcome = membership.indicator(), membership.outcome
+    some_row = np.zeros(membership.n_classes, np.intp)
+    some_row[outcome] = np.arange(len(outcome))
+    origin, gaps = cells[some_row], np.isnan(cells)
+    has_gaps = gaps.any()
+    if has_gaps:
+        for label in np.flatnonzero(np.isnan(origin).any(axis=1)):
+            lacking, rows = np.flatnonzero(np.isnan(origin[label])), np.flatnonzero(outcome == label)
+            origin[label, lacking] = np.fmax.reduce(cells[np.ix_(rows, lacking)], initial=np.nan)
+    # The deviations take the cells' own memory layout.
+    by_column = cells.strides[0] < cells.strides[1]
+    deviation = origin.T.take(outcome, axis=1).T if by_column else origin.take(outcome, axis=0)
+    np.subtract(cells, deviation, out=deviation)
+    if has_gaps:
+        np.copyto(deviation, 0.0, where=gaps)
+        n = indicator @ (~gaps).astype(float)
+    else:
+        n = np.repeat(membership.counts()[:, None], cells.shape[1], axis=1)
+    shift = ratio(indicator @ deviation, n)
+    squares = indicator @ np.square(deviation, out=deviation) - n * shift**2
+    return Moments(n, np.where(n > 0, origin + shift, 0.0), np.maximum(squares, 0.0))
+
+
+def default_prior(moments: Moments) -> NormalGamma:
+    """Two rows' worth of belief in a typical within-class variance, and means spread as the column is."""
+    pooled = moments.pooled()
+    overall = np.where(pooled.variance > _LEAST_VARIANCE, pooled.variance, 1.0)
+    # The median ignores an outlier in one class, and how far apart the classes lie.
+    has_spread = moments.variance > _LEAST_VARIANCE
+    ordered, count = np.sort(np.where(has_spread, moments.variance, np.inf), axis=0), has_spread.sum(axis=0)
+    median = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0).mean(axis=0)
+    within = np.where(count > 0, median, overall)
+    # A prior on the means that reaches every class never inflates a distant one's variance.
+    reach = np.where(moments.n > 0, (moments.mean - pooled.mean) ** 2, 0.0).max(axis=0)
+    strength = np.clip(within / np.maximum(overall, reach), _LEAST_VARIANCE, 1.0)
+    return NormalGamma(pooled.mean, strength, 1.0, within)
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianBlock(NumericBlock):
+    def tally(self, cells: Array, membership: Membership) -> Moments:
+        return moments_of(cells, membership)
+
+    @cached_property
+    def varies(self) -> Array:
+        """1 for each column that varied in training, and 0 for a constant one, which carries no evidence."""
+        return (self.scaling.pooled().variance > _LEAST_VARIANCE).astype(float)
+
+    def make_factors(self) -> dict[str, Factor]:
+        moments = self.statistics._replace(n=self.statistics.n * self.varies)
+        stated, default, classes = self.family.prior, default_prior(self.scaling), self.setting.classes
+        if not isinstance(stated, Mapping):
+            return {"": Factor(fill_in(stated, default, classes), moments)}
+        prior = {"mean": dist.Normal(default.mean, np.sqrt(default.rate / default.strength)), **stated}
+        if not prior.keys() & _SPREADS:
+            prior["precision"] = dist.Gamma(default.shape, default.rate)
+        start = fill_in(None, default, classes).update(moments).mode()
+        start |= {name: start["precision"] ** (1 / power) for name, power in _SPREADS.items()}
+        return {"": Factor(Stated.of(prior, start, classes, _precision), moments)}
+
+    def observe(self, parameters: Parameters, outcome: Array, cells: Array | None) -> None:
+        mean, sd = parameters["mean"][outcome], parameters["precision"][outcome] ** -0.5
+        for j, column in enumerate(self.columns):
+            values = None if cells is None else jnp.nan_to_num(cells[:, j])
+            present = None if cells is None else ~jnp.isnan(cells[:, j]) & bool(self.varies[j])
+            observe_column(column, dist.Normal(mean[:, j], sd[:, j]), values, present)
+
+    @property
+    def likelihood(self) -> partial[Scorer]:
+        return partial(Bell.normal, self.varies)
+
+    def predictive(self) -> Scorer:
+        return Bell.student(self.varies, self.factors[""].posterior)
+
+    def averaged(self, draws: Parameters) -> Scorer:
+        return AveragedNormal.of(self.varies, draws)
+
+    def left_out(self, cells: Array, membership: Membership) -> Array:
+        prior, moments = self.factors[""]
+        outcome, pooled = membership.outcome, moments.pooled()
+        x, weight = np.nan_to_num(cells), ~np.isnan(cells) * membership.copies[:, None] * self.varies
+
+        def density(prior: NormalGamma, moments: Moments) -> Bell:
+            if self.setting.rule == "exact":
+                return Bell.student(self.varies, prior.update(moments))
+            point = moments.mle(pooled) if self.setting.rule == "mle" else prior.update(moments).mode()
+            return Bell.normal(self.varies, point)
+
+        own_prior = NormalGamma(*(field.take(outcome, axis=0) for field in prior))
+        own = density(
+            own_prior, Moments(*(field.take(outcome, axis=0) for field in moments)).without(x, weight)
+        )
+        terms = with_own_class(density(prior, moments).terms(cells), outcome, own.log_density(cells))
+        terms[pooled.without(x, weight).squares == 0] = 0
+        return terms
+
+    def draw_cells(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> Array:
+        values = rng.normal(parameters["mean"][outcome], parameters["precision"][outcome] ** -0.5)
+        return np.where(self.varies, values, self.scaling.pooled().mean)
+
+    def variables(self, parameters: Parameters) -> Iterator[Variable]:
+        for j in np.flatnonzero(self.varies):
+            yield Variable(self.columns[j], "mean", parameters["mean"][..., j])
+            yield Variable(self.columns[j], "sd", parameters["precision"][..., j] ** -0.5)
+
+    def notes(self) -> dict[Column, str]:
+        constant = np.flatnonzero(self.varies == 0)
+        return {self.columns[j]: "constant in training, so it carries no evidence" for j in constant}
+
+
+def _precision(values: Parameters) -> Parameters:
+    (name,) = values.keys() & _SPREADS
+    return {"precision": values[name] ** _SPREADS[name]}

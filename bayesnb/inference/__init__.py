@@ -1,0 +1,1 @@
+"""MLE, MAP, the exact posterior and NUTS, each ending in a `Fit`."""

@@ -1,0 +1,214 @@
+"""NumPyro's No-U-Turn sampler, compiled once for each shape of model and run on every core or device."""
+
+import functools
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from bayesnb.backend.arrays import Array
+from bayesnb.backend.deferred import jax, jnp, numpyro
+from bayesnb.backend.device import Device
+from bayesnb.backend.randomness import Randomness
+from bayesnb.backend.threads import core_count, in_threads
+from bayesnb.conjugate.factor import Parameters
+from bayesnb.errors import ConvergenceWarning, warn
+from bayesnb.inference.diagnostics import Diagnostics
+from bayesnb.inference.target import Plan, Target, site_lengths
+
+_MAX_TREE_DEPTH = 10
+# A run expected to take longer than this many seconds announces itself.
+_LONG_RUN = 10
+# Up to this many coordinates, a model is compiled for longer than it is sampled.
+_SMALL_MODEL = 1000
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """How many draws to make, and where. None leaves a setting to the kind of model."""
+
+    draws: int = 1000
+    chains: int = 4
+    warmup: int | None = None
+    target_accept: float | None = None
+    seed: int = 0
+    device: Device = field(default_factory=Device)
+    # Least lengths of the packed sites, from an earlier run whose compilation this one should reuse.
+    room: Mapping[str, int] = field(default_factory=dict)
+
+    def expected_seconds(self, dimension: int) -> float:
+        """A rough forecast for a CPU. A trajectory's steps grow as the fourth root of the dimension."""
+        steps = 2 ** np.ceil(np.log2(2.7 * max(dimension, 1) ** 0.25))
+        iterations = self.chains * (self.draws + (self.warmup or 200))
+        return float(iterations * steps * dimension * 15e-9 / min(self.chains, core_count()))
+
+
+class Run(NamedTuple):
+    draws: dict[str, Parameters]  # by factor, with the chains end to end on the first axis
+    stats: dict[str, Array]  # (chain, draw), under ArviZ's names
+    diagnostics: Diagnostics
+    room: dict[str, int]
+    seconds: float  # of warm-up and sampling, with any compilation
+
+
+class _Chain(NamedTuple):
+    """All that a chain carries from one leg of its run to the next."""
+
+    z: Array
+    step_size: Array
+    inverse_mass: Array
+    key: Array
+
+
+class _Shape(NamedTuple):
+    """The settings that a compilation depends on."""
+
+    warmup: int
+    leg: int
+    learn_mass: bool
+    vectorised: bool
+
+
+def sample(plan: Plan, sampler: Sampler) -> Run:
+    target, randomness, began = (
+        plan.target,
+        Randomness([sampler.seed, 0], sampler.device),
+        time.perf_counter(),
+    )
+    # Conjugate charts are already standard, so warm-up has only a step size to find.
+    is_standard = target.coupling is None and all(factor.is_conjugate for factor in target.factors.values())
+    warmup = sampler.warmup if sampler.warmup is not None else 200 if is_standard else 500
+    leg = 250 if target.dimension <= _SMALL_MODEL else 25
+    shape = _Shape(warmup, leg, not is_standard, sampler.device.accelerated)
+    accept = sampler.target_accept or (0.8 if is_standard else 0.9)
+    with tqdm(
+        total=sampler.chains * (warmup + sampler.draws),
+        desc=f"NUTS on {target.dimension:,} parameters, {sampler.chains} chains",
+        unit="draw",
+        delay=0 if sampler.expected_seconds(target.dimension) > _LONG_RUN else _LONG_RUN,
+    ) as progress:
+        trace = _run_chains(target, sampler, shape, accept, randomness, progress.update)
+    z, seconds = trace.pop("z"), time.perf_counter() - began
+    trace["tree_depth"] = np.log2(np.maximum(trace["n_steps"], 1)).astype(int) + 1
+    trace["reached_max_treedepth"] = trace["n_steps"] >= 2**_MAX_TREE_DEPTH - 1
+    diagnostics = Diagnostics.of(z, trace["diverging"])
+    if problems := diagnostics.problems():
+        closed_form = " This model has a closed form: method='exact' needs no sampler." * is_standard
+        warn(f"NUTS has not converged: {'; '.join(problems)}.{closed_form}", ConvergenceWarning)
+    flat = np.asarray(z, dtype=float).reshape(sampler.chains * sampler.draws, target.dimension)
+    return Run(plan.restore(flat, randomness), trace, diagnostics, site_lengths(target), seconds)
+
+
+def _run_chains(
+    target: Target,
+    sampler: Sampler,
+    shape: _Shape,
+    accept: float,
+    randomness: Randomness,
+    report: Callable[[int], Any],
+) -> dict[str, Array]:
+    device, chains, dimension = sampler.device, sampler.chains, target.dimension
+    # Starts more spread out than the posterior keep R-hat meaningful.
+    starts = _Chain(
+        randomness.generator.uniform(-2, 2, (chains, dimension)).astype(device.precision),
+        np.full(chains, max(dimension, 1) ** -0.25, device.precision),
+        np.ones((chains, dimension), device.precision),
+        randomness.generator.integers(2**32, size=(chains, 4), dtype=np.uint32),
+    )
+    # An accelerator takes its chains in step. A CPU core does better with one at a time.
+    groups = np.array_split(
+        np.arange(chains), min(chains, len(device.processors())) if shape.vectorised else chains
+    )
+    advance = _compiled(is_small=dimension <= _SMALL_MODEL and not device.accelerated)
+    cancelled = threading.Event()
+
+    def run(index: int) -> dict[str, Array]:
+        members, legs = groups[index], []
+        with device.scope(index):
+            on_device = jax.device_put(target)
+            chain = jax.device_put(_Chain(*(part[members] for part in starts)))
+            chain, _ = jax.block_until_ready(advance(on_device, chain, 0, shape.warmup, accept, shape))
+            report(len(members) * shape.warmup)
+            for done in range(0, sampler.draws, shape.leg):
+                if cancelled.is_set():
+                    return {}
+                length = min(shape.leg, sampler.draws - done)
+                chain, trace = advance(on_device, chain, shape.warmup, length, accept, shape)
+                legs.append({name: np.asarray(values)[:, :length] for name, values in trace.items()})
+                report(len(members) * length)
+        return _join(legs, axis=1)
+
+    try:
+        return _join(
+            list(in_threads(run, range(len(groups)), workers=len(groups) if shape.vectorised else None)),
+            axis=0,
+        )
+    finally:
+        cancelled.set()
+
+
+def _join(parts: list[dict[str, Array]], axis: int) -> dict[str, Array]:
+    return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
+
+
+@functools.cache
+def _compiled(*, is_small: bool) -> Any:
+    options = {"xla_backend_optimization_level": 1} if is_small else None
+    return jax.jit(advance_chains, static_argnames="shape", compiler_options=options)
+
+
+def advance_chains(
+    target: Target, chains: _Chain, first: Array, length: Array, accept: Array, shape: _Shape
+) -> Any:
+    """`length` iterations of each chain, from iteration `first`, and the record of at most one leg of them."""
+    advance = functools.partial(_advance, target, first, length, accept, shape)
+    if shape.vectorised:
+        return jax.vmap(advance)(chains)
+    return jax.tree.map(lambda part: part[None], advance(jax.tree.map(lambda part: part[0], chains)))
+
+
+def _advance(target: Target, first: Array, length: Array, accept: Array, shape: _Shape, chain: _Chain) -> Any:
+    # The inner jit has the model traced once, though the sampler calls it in several places.
+    potential = jax.jit(target.potential_in_float32() if chain.z.dtype == jnp.float32 else target.potential)
+    start, step = numpyro.infer.hmc.hmc(potential)
+    state = start(
+        chain.z,
+        shape.warmup,
+        step_size=chain.step_size,
+        inverse_mass_matrix=chain.inverse_mass,
+        adapt_mass_matrix=shape.learn_mass,
+        target_accept_prob=accept,
+        trajectory_length=None,
+        max_tree_depth=_MAX_TREE_DEPTH,
+        # This generator compiles sooner than JAX's default.
+        rng_key=jax.random.wrap_key_data(chain.key, impl="rbg"),
+    )
+    state = state._replace(i=state.i + first)
+
+    def record(state: Any) -> dict[str, Array]:
+        return {
+            "z": state.z,
+            "lp": -state.potential_energy,
+            "energy": state.energy,
+            "diverging": state.diverging,
+            "n_steps": state.num_steps,
+            "acceptance_rate": state.accept_prob,
+            "step_size": state.adapt_state.step_size,
+        }
+
+    def iterate(i: Array, carry: Any) -> Any:
+        state = step(carry[0])
+        return state, jax.tree.map(
+            lambda kept, new: kept.at[i].set(new, mode="clip"), carry[1], record(state)
+        )
+
+    empty = jax.tree.map(lambda value: jnp.zeros((shape.leg, *value.shape), value.dtype), record(state))
+    state, trace = jax.lax.fori_loop(0, length, iterate, (state, empty))
+    adapted = state.adapt_state
+    return _Chain(
+        state.z, adapted.step_size, adapted.inverse_mass_matrix, jax.random.key_data(state.rng_key)
+    ), trace

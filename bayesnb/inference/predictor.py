@@ -1,0 +1,78 @@
+"""What any fitted classifier answers, and the way from its log joint to probabilities."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array
+from bayesnb.backend.threads import in_threads, row_blocks
+from bayesnb.errors import warn
+from bayesnb.families.source import Source
+
+# The name of the class prior among the terms of an explanation.
+PRIOR_TERM = "(class prior)"
+
+
+class Predictor(Protocol):
+    @property
+    def classes(self) -> tuple[Hashable, ...]: ...
+
+    @property
+    def width(self) -> int:
+        """Roughly the cells in an encoded row."""
+
+    @property
+    def log_shares(self) -> Array:
+        """The log probabilities of the classes before any column is seen."""
+
+    @property
+    def n_draws(self) -> int:
+        """The posterior draws on offer. Raises `UnavailableError` for a point estimate."""
+
+    def log_joint(self, source: Source) -> Callable[[slice], Array]:
+        """For a slice of rows, the log scores (row, class) whose softmax is the prediction."""
+
+    def log_joint_draws(self, source: Source, count: int) -> Callable[[slice], Array]:
+        """For a slice of rows, the log scores (row, draw, class) under each of `count` posterior draws."""
+
+    def explain(self, source: Source) -> tuple[Sequence[Hashable], Array]:
+        """Named terms (row, term, class) that sum to `log_joint`."""
+
+
+def in_blocks(predictor: Predictor, n_rows: int, scores: Callable[[slice], Array]) -> Array:
+    """The result (row, class) of a function of slices, made on every core in bounded further memory."""
+    result = np.empty((n_rows, len(predictor.classes)))
+
+    def fill(rows: slice) -> None:
+        result[rows] = scores(rows)
+
+    list(in_threads(fill, row_blocks(n_rows, predictor.width + len(predictor.classes))))
+    return result
+
+
+def probabilities(
+    predictor: Predictor, n_rows: int, joint: Callable[[slice], Array], *, log: bool = False
+) -> Array:
+    """The softmax of `joint`. A row that is impossible under every class gets the class probabilities."""
+    impossible = []
+
+    def normalised(rows: slice) -> Array:
+        scores = np.asfortranarray(joint(rows))
+        peak = scores.max(axis=1, keepdims=True)
+        if not np.isfinite(peak).all():
+            lost = np.flatnonzero(~np.isfinite(peak))
+            scores[lost], peak[lost] = predictor.log_shares, 0
+            impossible.append(len(lost))
+        scores -= peak
+        weights = np.exp(scores)
+        total = weights.sum(axis=1, keepdims=True)
+        return scores - np.log(total) if log else np.divide(weights, total, out=weights)
+
+    result = in_blocks(predictor, n_rows, normalised)
+    if impossible:
+        warn(
+            f"{sum(impossible):,} of {n_rows:,} rows have probability zero under every class, so they get the "
+            "class probabilities. Unsmoothed estimates do this; method='exact' does not."
+        )
+    return result

@@ -1,0 +1,159 @@
+"""Naive Bayes as a generative NumPyro model."""
+
+from collections import Counter
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array, log
+from bayesnb.backend.deferred import dist, jnp, numpyro
+from bayesnb.conjugate.dirichlet import Counts, Dirichlet
+from bayesnb.conjugate.factor import Factor, Parameters, Rule
+from bayesnb.conjugate.tables import Tables
+from bayesnb.errors import InputError, UnavailableError
+from bayesnb.families.base import Block, Setting
+from bayesnb.families.source import Cells
+from bayesnb.families.tabular import TableFamily
+from bayesnb.model.tally import Tally
+from bayesnb.priors.options import by_class, check_concentration, check_number
+
+# The name of the class probabilities among the factors and the parameters.
+CLASS = "class"
+
+
+class Assumptions(NamedTuple):
+    """The priors that belong to no single family."""
+
+    concentration: Any = None
+    class_prior: Mapping[Hashable, float] | None = None
+    class_concentration: float | Mapping[Hashable, float] | None = None
+
+    def check(self) -> None:
+        check_concentration(self.concentration)
+        if self.class_concentration is not None:
+            check_number("class_concentration", self.class_concentration)
+        if self.class_prior is None:
+            return
+        if self.class_concentration is not None:
+            raise InputError("class_prior fixes the class probabilities, so leave out class_concentration.")
+        if not isinstance(self.class_prior, Mapping):
+            raise InputError(
+                f"class_prior must map each label to a probability, but is {self.class_prior!r}."
+            )
+        check_number("Each probability in class_prior", self.class_prior)
+        total = sum(self.class_prior.values())
+        if abs(total - 1) > 1e-6:
+            raise InputError(f"The probabilities in class_prior must sum to 1, but sum to {total:g}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """π ~ Dirichlet, y ~ Categorical(π), and each column given y from its family.
+
+    Call it as any NumPyro model: `model(rows=10)` generates rows, and `model(**estimator.encode(X, y))`
+    observes them. `model.on_statistics()` has the density of the training rows, at a cost that does not
+    grow with their number.
+    """
+
+    tally: Tally
+    assumptions: Assumptions
+    rule: Rule = "exact"
+
+    def __call__(
+        self,
+        rows: int = 1,
+        outcome: Array = None,
+        cells: Mapping[str, Cells] | None = None,
+        weight: Array = 1.0,
+    ) -> dict[str, Parameters]:
+        parameters = by_block({name: factor.prior.sample(name) for name, factor in self.factors.items()})
+        with numpyro.plate("row", rows), numpyro.handlers.scale(scale=weight):
+            classes = dist.Categorical(logits=jnp.asarray(self.log_shares(parameters)))
+            outcome = numpyro.sample("y", classes, obs=outcome)
+            for name, block in self.blocks.items():
+                own = {key: jnp.asarray(value) for key, value in parameters[name].items()}
+                block.observe(own, outcome, None if cells is None else cells[name])
+        return parameters
+
+    def on_statistics(self) -> dict[str, Parameters]:
+        numpyro.factor("constant", self.log_constant())
+        return by_block({name: factor(name) for name, factor in self.factors.items()})
+
+    @property
+    def classes(self) -> tuple[Hashable, ...]:
+        return self.tally.classes
+
+    @cached_property
+    def blocks(self) -> dict[str, Block]:
+        """By the names that begin their NumPyro sites."""
+        setting = Setting(self.classes, self.tally.class_counts, self.assumptions.concentration, self.rule)
+        blocks, seen = {}, Counter[str]()
+        for block in self.tally.blocks:
+            name = block.family.name
+            seen[name] += 1
+            blocks[name if seen[name] == 1 else f"{name}{seen[name]}"] = replace(block, setting=setting)
+        return blocks
+
+    @cached_property
+    def factors(self) -> dict[str, Factor]:
+        factors = {} if self.assumptions.class_prior else {CLASS: self._class_factor()}
+        for name, block in self.blocks.items():
+            factors |= {name + suffix: factor for suffix, factor in block.factors.items()}
+        return factors
+
+    def _class_factor(self) -> Factor:
+        concentration: Any = self.assumptions.class_concentration or self.assumptions.concentration
+        if isinstance(concentration, Mapping):
+            concentration = by_class("class_concentration", concentration, self.classes)
+        elif not isinstance(concentration, Real):
+            concentration = TableFamily.default_concentration
+        counts = Counts(self.tally.class_counts[None], Tables.of([len(self.classes)]))
+        return Factor(Dirichlet(np.full(counts.n.shape, concentration, dtype=float), counts.tables), counts)
+
+    @cached_property
+    def fixed_log_shares(self) -> Array | None:
+        if self.assumptions.class_prior is None:
+            return None
+        shares = np.array(by_class("class_prior", self.assumptions.class_prior, self.classes), dtype=float)
+        return log(shares / shares.sum())
+
+    def log_shares(self, parameters: Mapping[str, Parameters]) -> Array:
+        """log π, as (..., class)."""
+        fixed = self.fixed_log_shares
+        return parameters[CLASS]["log_prob"][..., 0, :] if fixed is None else fixed
+
+    def log_constant(self) -> float:
+        """What the training rows' log density holds beyond the factors."""
+        fixed = 0.0 if self.fixed_log_shares is None else self.tally.class_counts @ self.fixed_log_shares
+        return fixed + sum(block.log_constant() for block in self.blocks.values())
+
+    def describe(self, factor: str) -> str:
+        """A factor's name in the user's words."""
+        name = factor.partition(".")[0]
+        if name == CLASS:
+            return "the class probabilities"
+        terms = self.blocks[name].terms
+        return ", ".join(map(repr, terms[:4])) + (f" and {len(terms) - 4:,} more" if len(terms) > 4 else "")
+
+    def require_closed_form(self, what: str, instead: str) -> None:
+        for name, factor in self.factors.items():
+            if not factor.is_conjugate:
+                raise UnavailableError(
+                    f"{what} needs a closed form, and there is none: the prior of {self.describe(name)} "
+                    f"is not conjugate. {instead}"
+                )
+
+    def log_evidence(self) -> float:
+        return self.log_constant() + sum(factor.log_evidence() for factor in self.factors.values())
+
+
+def by_block(by_factor: Mapping[str, Parameters]) -> dict[str, Parameters]:
+    """Gather the parameters of the factors "name" and "name.part" under "name"."""
+    gathered: dict[str, Parameters] = {}
+    for name, parameters in by_factor.items():
+        gathered.setdefault(name.partition(".")[0], {}).update(parameters)
+    return gathered

@@ -1,0 +1,53 @@
+"""Everything that is kept of the training rows. Tallies of chunks, batches and partitions all merge alike."""
+
+import functools
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array, append_zero
+from bayesnb.backend.threads import CHUNK_CELLS, in_threads, row_blocks
+from bayesnb.families.base import Block
+from bayesnb.families.levels import in_order
+from bayesnb.families.source import Membership, Reader
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    classes: tuple[Hashable, ...]
+    class_counts: Array
+    blocks: tuple[Block, ...]
+
+    @classmethod
+    def of(
+        cls, started: Sequence[tuple[Block, Reader]], classes: Sequence[Hashable], membership: Membership
+    ) -> Self:
+        blocks = (replace(block, statistics=count(block, read, membership)) for block, read in started)
+        return cls(tuple(classes), membership.counts(), tuple(blocks))
+
+    def for_classes(self, classes: Sequence[Hashable]) -> Self:
+        """The same rows, among these classes, which include all of this tally's."""
+        if tuple(classes) == self.classes:
+            return self
+        place = {label: index for index, label in enumerate(self.classes)}
+        index = np.array([place.get(label, -1) for label in classes])
+        blocks = (replace(block, statistics=block.statistics.for_classes(index)) for block in self.blocks)
+        return type(self)(tuple(classes), append_zero(self.class_counts)[index], tuple(blocks))
+
+    def merge(self, other: Self) -> Self:
+        """The tally of the rows of both, whose blocks must be of the same families and columns."""
+        classes = in_order({*self.classes, *other.classes})
+        ours, theirs = self.for_classes(classes), other.for_classes(classes)
+        blocks = (block.merge(twin) for block, twin in zip(ours.blocks, theirs.blocks, strict=True))
+        return type(self)(tuple(classes), ours.class_counts + theirs.class_counts, tuple(blocks))
+
+
+def count(block: Block, read: Reader, membership: Membership) -> Any:
+    """A block's statistics, from chunks of rows on every core."""
+    # A chunk's statistics grow with the classes, so it needs enough rows to outweigh them.
+    cells = max(CHUNK_CELLS, 16 * membership.n_classes * block.width)
+    chunks = row_blocks(len(membership.outcome), block.width, cells)
+    parts = in_threads(lambda rows: block.tally(read(rows), membership.rows(rows)), chunks)
+    return functools.reduce(lambda total, part: total.merge(part), parts)

@@ -1,0 +1,62 @@
+"""Checks on the priors that users state."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array
+from bayesnb.backend.deferred import is_distribution
+from bayesnb.errors import InputError
+
+
+def check_number(name: str, value: Any, *, positive: bool = True) -> None:
+    """Refuse anything but a finite number, or a mapping from class label to such numbers."""
+    for number in value.values() if isinstance(value, Mapping) else [value]:
+        if not isinstance(number, Real) or not math.isfinite(number) or (positive and float(number) <= 0):
+            kind = "a finite number above 0" if positive else "a finite number"
+            raise InputError(f"{name} must be {kind}, not {number!r}.")
+
+
+def check_whole(name: str, value: Any, least: int, most: int | None = None) -> None:
+    if not isinstance(value, int | np.integer) or not least <= value <= (most or value):
+        allowed = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        raise InputError(f"{name} must be a whole number {allowed}, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_concentration(value: Any) -> None:
+    if value is None or is_distribution(value) or (isinstance(value, str) and value == "auto"):
+        return
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise InputError(
+            f"concentration must be a finite number above 0, 'auto' or a NumPyro distribution, not {value!r}."
+        )
+
+
+def by_class(name: str, mapping: Mapping[Hashable, Any], classes: Sequence[Hashable]) -> list[Any]:
+    """The mapping's values in class order. It may name further classes, which a later batch can bring."""
+    absent = [label for label in classes if label not in mapping]
+    if absent:
+        raise InputError(
+            f"{name} has no entry for the class {absent[0]!r}. It names {list(mapping)}, "
+            f"and needs an entry for each of {list(classes)}."
+        )
+    return [mapping[label] for label in classes]
+
+
+def fill_in[Prior: tuple[Array, ...]](stated: Any, default: Prior, classes: Sequence[Hashable]) -> Prior:
+    """A conjugate prior with (class, column) fields: the stated ones, and the default's for the rest."""
+    shape = (len(classes), max(np.size(field) for field in default))
+    fields = []
+    for given, fallback in zip(stated or [None] * len(default), default, strict=True):
+        if isinstance(given, Mapping):
+            given = np.array(by_class("The prior", given, classes))[:, None]
+        fields.append(np.full(shape, fallback if given is None else given, dtype=float))
+    return type(default)(*fields)
