@@ -1,5 +1,8 @@
 from . import datasets as datasets
+from . import plots as plots
 from .backend.device import Device as Device
+from .comparison import compare as compare
+from .comparison import learning_curves as learning_curves
 from .conjugate.gamma import Gamma as Gamma
 from .conjugate.normal_gamma import NormalGamma as NormalGamma
 from .data.files import read_table as read_table
@@ -8,6 +11,8 @@ from .errors import ConvergenceWarning as ConvergenceWarning
 from .errors import InputError as InputError
 from .errors import Notice as Notice
 from .errors import UnavailableError as UnavailableError
+from .estimators.calibrated import CalibratedNaiveBayes as CalibratedNaiveBayes
+from .estimators.loading import load as load
 from .estimators.naive_bayes import NaiveBayes as NaiveBayes
 from .families.base import Family as Family
 from .families.bernoulli import Bernoulli as Bernoulli

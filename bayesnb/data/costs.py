@@ -17,9 +17,7 @@ def cost_matrix(costs: Any, classes: Sequence[Hashable]) -> Array:
     if isinstance(costs, pd.Series):
         costs = costs.to_dict()
     try:
-        matrix = (
-            _from_mapping(costs, classes) if isinstance(costs, Mapping) else np.asarray(costs, dtype=float)
-        )
+        matrix = _from_mapping(costs, classes) if isinstance(costs, Mapping) else np.asarray(costs, dtype=float)
     except InputError:
         raise
     except (TypeError, ValueError):

@@ -25,11 +25,7 @@ def parse_numbers(distinct: pd.Index) -> Array:
         return np.full(len(distinct), np.nan)
     values = distinct if distinct.dtype == "str" else distinct.astype(object)
     parsed = pd.to_numeric(values, errors="coerce")
-    return (
-        np.full(len(distinct), np.nan)
-        if parsed.dtype.kind == "c"
-        else parsed.to_numpy(float, na_value=np.nan)
-    )
+    return np.full(len(distinct), np.nan) if parsed.dtype.kind == "c" else parsed.to_numpy(float, na_value=np.nan)
 
 
 class FrameTable(Table):

@@ -107,9 +107,7 @@ def _guess_objects(table: Table, position: int, copies: float) -> Guess:
             return Guess("gaussian", "strings that are all numbers") if is_converted else guess
         if is_word.sum() <= 3 and len(distinct) > _FEW_INTEGERS + 3 and isinstance(table, FrameTable):
             table.refuse_word(position, int(np.argmax(np.append(False, is_word)[codes])))
-    if (is_mostly_distinct or len(distinct) > _MANY_LEVELS) and _is_prose(
-        some, alone=len(table.columns) == 1
-    ):
+    if (is_mostly_distinct or len(distinct) > _MANY_LEVELS) and _is_prose(some, alone=len(table.columns) == 1):
         return Guess("text")
     if is_mostly_distinct and len(distinct) > _MANY_LEVELS:
         return Guess(DROP, "mostly distinct strings, like a name or a code")

@@ -82,9 +82,7 @@ def training_membership(
 
 def as_series(y: Any, n_rows: int) -> pd.Series:
     if y is None or isinstance(y, str):
-        raise InputError(
-            f"This classifier requires y to be passed, but the target y is {y!r}. Give each row a label."
-        )
+        raise InputError(f"This classifier requires y to be passed, but the target y is {y!r}. Give each row a label.")
     if hasattr(y, "to_pandas"):
         y = y.to_pandas()
     if isinstance(y, list | tuple | range) and not (y and isinstance(y[0], list | np.ndarray)):
@@ -110,19 +108,13 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
         raise InputError(f"sample_weight must hold numbers: {error}.") from None
     weight = np.full(n_rows, weight) if weight.ndim == 0 else weight
     if weight.shape != (n_rows,):
-        raise InputError(
-            f"X has {n_rows:,} rows but sample_weight has shape {weight.shape}. Give each row one."
-        )
+        raise InputError(f"X has {n_rows:,} rows but sample_weight has shape {weight.shape}. Give each row one.")
     bad = ~((weight >= 0) & (weight < 1e100))
     if bad.any():
         row = int(np.argmax(bad))
-        raise InputError(
-            f"sample_weight holds {weight[row]} at position {row}. Weights must be finite and at least 0."
-        )
+        raise InputError(f"sample_weight holds {weight[row]} at position {row}. Weights must be finite and at least 0.")
     if not weight.any():
-        raise InputError(
-            "Every sample weight is zero, which leaves no rows. Give some rows a weight above zero."
-        )
+        raise InputError("Every sample weight is zero, which leaves no rows. Give some rows a weight above zero.")
     return weight
 
 

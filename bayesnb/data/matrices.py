@@ -73,9 +73,7 @@ class SparseTable(Table):
         return self.data[rows]
 
     def floats(self, positions: Sequence[int]) -> Reader:
-        return lambda rows: (
-            _columns_of(row_range(self.data, rows), positions).toarray().astype(float, copy=False)
-        )
+        return lambda rows: _columns_of(row_range(self.data, rows), positions).toarray().astype(float, copy=False)
 
     def counts(self, columns: Sequence[Column], support: Support) -> Reader:
         positions = self.positions(columns)
@@ -85,9 +83,7 @@ class SparseTable(Table):
             cells.data = cells.data.astype(float, copy=False)
 
             def locate(entry: int) -> tuple[Column, int]:
-                return columns[cells.indices[entry]], rows.start + np.searchsorted(
-                    cells.indptr, entry, "right"
-                ) - 1
+                return columns[cells.indices[entry]], rows.start + np.searchsorted(cells.indptr, entry, "right") - 1
 
             self._check(cells.data, support, locate)
             return cells

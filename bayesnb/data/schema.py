@@ -49,19 +49,13 @@ class Schema:
             features = "multinomial"
         if features is not None and not isinstance(features, Mapping):
             family = as_family(features)
-            return cls(
-                table.columns, table.named, _groups([] if family is None else [(family, table.columns)]), {}
-            )
+            return cls(table.columns, table.named, _groups([] if family is None else [(family, table.columns)]), {})
         chosen = dict(features or {})
         for column in chosen:
             if column not in table.position_of:
-                raise InputError(
-                    f"features names the column {column!r}, which X lacks.{_hint(column, table.columns)}"
-                )
+                raise InputError(f"features names the column {column!r}, which X lacks.{_hint(column, table.columns)}")
         unset = [position for position, column in enumerate(table.columns) if column not in chosen]
-        guesses = dict(
-            zip((table.columns[position] for position in unset), guess_families(table, unset), strict=True)
-        )
+        guesses = dict(zip((table.columns[position] for position in unset), guess_families(table, unset), strict=True))
         chosen |= {column: guess.family for column, guess in guesses.items()}
         remarks = {column: guess for column, guess in guesses.items() if guess.reason}
         return cls(table.columns, table.named, _groups(_by_family(chosen)), remarks)
@@ -105,9 +99,7 @@ class Schema:
         )
 
     def _require_columns(self, table: Table) -> None:
-        absent = [
-            column for _, columns in self.groups for column in columns if column not in table.position_of
-        ]
+        absent = [column for _, columns in self.groups for column in columns if column not in table.position_of]
         if absent:
             more = f" and {len(absent) - 1:,} more" if len(absent) > 1 else ""
             others = [column for column in table.columns if column not in self.families]
@@ -135,9 +127,7 @@ def as_family(choice: Any) -> Family | None:
     if isinstance(choice, str) and choice in (*Family.registry, DROP):
         return None if choice == DROP else Family.registry[choice]()
     names = ", ".join(map(repr, [*sorted(Family.registry), DROP]))
-    raise InputError(
-        f"{choice!r} is not a family. Choose from {names}, or pass an object such as Gaussian()."
-    )
+    raise InputError(f"{choice!r} is not a family. Choose from {names}, or pass an object such as Gaussian().")
 
 
 def _by_family(chosen: Mapping[Column, Any]) -> list[tuple[Family, Sequence[Column]]]:

@@ -65,9 +65,7 @@ class Table(ABC):
         label = self.index[row : row + 1].tolist()[0]
         raise InputError(f"Column {column!r} holds {shown[:80]} in row {label!r}. {explanation}")
 
-    def _check(
-        self, values: Array, support: Support | None, locate: Callable[[int], tuple[Column, int]]
-    ) -> None:
+    def _check(self, values: Array, support: Support | None, locate: Callable[[int], tuple[Column, int]]) -> None:
         for excludes, explanation in [_TOO_LARGE] if support is None else [_TOO_LARGE, support]:
             bad = excludes(values)
             if bad.any():
@@ -79,9 +77,7 @@ class Table(ABC):
 
         def read(rows: slice) -> Array:
             x = floats(rows)
-            self._check(
-                x, support, lambda cell: (columns[cell % len(columns)], rows.start + cell // len(columns))
-            )
+            self._check(x, support, lambda cell: (columns[cell % len(columns)], rows.start + cell // len(columns)))
             return x
 
         return read
@@ -116,9 +112,7 @@ class Table(ABC):
             dict(enumerate(as_levels(distinct), start=1)) | ({} if codes.all() else {0: None})
             for codes, distinct in found
         ]
-        return Coded(
-            np.stack([codes for codes, _ in found]), values, [self.is_declared(p) for p in positions]
-        )
+        return Coded(np.stack([codes for codes, _ in found]), values, [self.is_declared(p) for p in positions])
 
     def strings(self, column: Column) -> Any:
         strings = pa.array(self.series(self.position_of[column]).astype("str"), pa.large_string())
@@ -168,7 +162,5 @@ def as_levels(distinct: pd.Index) -> list[Any]:
     values = distinct.tolist()
     if distinct.dtype == "str":
         return values
-    values = [
-        value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in values
-    ]
+    values = [value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in values]
     return [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]

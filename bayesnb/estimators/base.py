@@ -1,5 +1,6 @@
 """What both estimators share: the fitted state, and predictions from it."""
 
+import os
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -98,6 +99,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         matrix = cost_matrix(costs, self._state.predictor.classes)
         return self.classes_[(self.predict_proba(X) @ matrix).argmin(axis=1)]
 
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file that `bayesnb.load` opens. A failed write leaves an earlier file whole."""
+        from bayesnb.storage import write
+
+        write(path, type(self).__name__, self.get_params(deep=False), self._state)
+
     def _read(self, X: Any) -> tuple[Any, Table]:
         schema, predictor, _ = self._state
         return predictor, schema.align(as_table(X), type(self).__name__)
@@ -112,16 +119,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
             if self.target_accept >= 1:
                 raise InputError(f"target_accept must lie between 0 and 1, not {self.target_accept!r}.")
         device = Device.named(self.device)
-        return Sampler(
-            self.draws, self.chains, self.warmup, self.target_accept, _seed(self.random_state), device
-        )
+        return Sampler(self.draws, self.chains, self.warmup, self.target_accept, _seed(self.random_state), device)
 
 
 def require_labels(rows: Labelled) -> None:
     if not rows.labels.classes:
-        raise InputError(
-            "No row has a label: every value of y is missing. Label at least one row of each class."
-        )
+        raise InputError("No row has a label: every value of y is missing. Label at least one row of each class.")
 
 
 def announce(lines: list[str], n_left_out: int = 0) -> None:

@@ -93,9 +93,7 @@ class NaiveBayes(Classifier):
             check_number("unlabelled_weight", self.unlabelled_weight)
             schema = Schema.settle(rows.table, self.features)
             announce(schema.notice())
-            fit = fit_with_unlabelled(
-                schema, rows, self.method, assumptions, self._sampler(), self.unlabelled_weight
-            )
+            fit = fit_with_unlabelled(schema, rows, self.method, assumptions, self._sampler(), self.unlabelled_weight)
             self._fitted = Fitted(schema, fit, rows.labels.dtype)
             return self
         schema, tally = self._first_tally(rows)
@@ -110,9 +108,7 @@ class NaiveBayes(Classifier):
         state = self._fitted if self.__sklearn_is_fitted__() else None
         rows = Labelled.of(self._read(X)[1] if state else as_table(X), y, sample_weight)
         if self.semi_supervised and rows.n_unlabelled:
-            raise UnavailableError(
-                "partial_fit needs a closed form, and unlabelled rows leave none. Use fit."
-            )
+            raise UnavailableError("partial_fit needs a closed form, and unlabelled rows leave none. Use fit.")
         require_labels(rows)
         if state is None:
             (schema, tally), dtype = self._first_tally(rows), rows.labels.dtype
@@ -161,9 +157,7 @@ class NaiveBayes(Classifier):
         self._fit.require_closed_form(what, "Use fit on all the rows.")
         return self.model_.tally
 
-    def _learn(
-        self, schema: Schema, tally: Tally, label_dtype: str | None, in_batches: str | None = None
-    ) -> Self:
+    def _learn(self, schema: Schema, tally: Tally, label_dtype: str | None, in_batches: str | None = None) -> Self:
         model = model_for(self.method, tally, self._assumptions())
         if in_batches:
             model.require_closed_form(in_batches, "Use fit on all the rows.")
@@ -185,17 +179,13 @@ class NaiveBayes(Classifier):
     def diagnostics_(self) -> Diagnostics:
         """The worst R-hat, the least bulk ESS and the divergences of a NUTS fit."""
         if self._fit.run is None:
-            raise UnavailableError(
-                f"method={self._fit.method!r} runs no sampler. Diagnostics need method='nuts'."
-            )
+            raise UnavailableError(f"method={self._fit.method!r} runs no sampler. Diagnostics need method='nuts'.")
         return self._fit.run.diagnostics
 
     @property
     def log_evidence_(self) -> float:
         """log p(X, y). It compares priors, on the same columns, levels and units."""
-        self._fit.require_closed_form(
-            "log_evidence_", "Compare such models with az.compare on to_arviz(X, y)."
-        )
+        self._fit.require_closed_form("log_evidence_", "Compare such models with az.compare on to_arviz(X, y).")
         return self.model_.log_evidence()
 
     def encode(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, Any]:

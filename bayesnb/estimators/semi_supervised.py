@@ -24,6 +24,4 @@ def fit_with_unlabelled(
 
 
 def _tally(blocks: list[Block], rows: Labelled) -> Tally:
-    return Tally.of(
-        [(block, block.read(rows.table)) for block in blocks], rows.labels.classes, rows.membership()
-    )
+    return Tally.of([(block, block.read(rows.table)) for block in blocks], rows.labels.classes, rows.membership())

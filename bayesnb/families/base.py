@@ -150,9 +150,7 @@ class Block(ABC):
         """Terms of training rows under the setting's rule, each with its own copies taken out of the fit."""
 
     @abstractmethod
-    def simulate(
-        self, rng: np.random.Generator, parameters: Parameters, outcome: Array
-    ) -> dict[Column, Array]:
+    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:
         """A value in each column for each outcome, as a user would have typed it."""
 
     # Reporting
@@ -186,6 +184,4 @@ def observe_column(column: Column, distribution: Any, values: Array | None, pres
 
 def fold_draws(draws: Parameters) -> Parameters:
     """Parameters in which each (draw, class) is a class of its own."""
-    return {
-        name: value.reshape(len(value) * value.shape[1], *value.shape[2:]) for name, value in draws.items()
-    }
+    return {name: value.reshape(len(value) * value.shape[1], *value.shape[2:]) for name, value in draws.items()}

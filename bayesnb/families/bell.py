@@ -57,9 +57,7 @@ class Bell(Scorer):
     def terms(self, cells: Array) -> Array:
         # Rows go last, where loops are long.
         arrays = {field.name: getattr(self, field.name) for field in fields(Bell)}
-        upright = Bell(
-            **{name: None if array is None else array[..., None] for name, array in arrays.items()}
-        )
+        upright = Bell(**{name: None if array is None else array[..., None] for name, array in arrays.items()})
         with np.errstate(over="ignore"):
             return upright.log_density(cells.T.copy()).T
 
@@ -97,9 +95,7 @@ def _expanded_normal(cells: Array, precision: Array, linear: Array, constant: Ar
     return (total + linear @ x - precision @ (x * x)).T
 
 
-def summed_bell(
-    cells: Array, location: Array, sharpness: Array, log_peak: Array, power: Array | None
-) -> Array:
+def summed_bell(cells: Array, location: Array, sharpness: Array, log_peak: Array, power: Array | None) -> Array:
     """The sum of `Bell.terms` over columns, with as few passes over (class, column, row) as will do."""
     xp = namespace(cells)
     x, present, peaks = _gaps_as_zero(cells.T, log_peak)
@@ -154,9 +150,7 @@ class AveragedNormal(Scorer):
             )
 
         blocks = row_blocks(student.location.size, len(_NODES) * len(draws["mean"]), CACHE_CELLS)
-        mean, sound = (
-            np.hstack(part).reshape(x.shape) for part in zip(*in_threads(average, blocks), strict=True)
-        )
+        mean, sound = (np.hstack(part).reshape(x.shape) for part in zip(*in_threads(average, blocks), strict=True))
         difference = np.where(sound, mean - student.log_density(x), 0.0) * varies
         difference[[0, -1]] = 0
         return cls(Bell.student(varies, belief), inverse_scale, np.moveaxis(difference, 0, -1).copy())

@@ -25,9 +25,7 @@ _ZERO_OR_ONE = Support(
     lambda x: (x != 0) & (x != 1) & ~np.isnan(x),
     "The bernoulli family takes only 0 and 1. To read any positive count as 1, use Bernoulli(threshold=0).",
 )
-_NOT_NEGATIVE = Support(
-    lambda x: x < 0, "A count cannot be negative. For numbers of either sign use 'binned'."
-)
+_NOT_NEGATIVE = Support(lambda x: x < 0, "A count cannot be negative. For numbers of either sign use 'binned'.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,9 +105,7 @@ class BernoulliBlock(TableBlock):
 
         def flags(rows: slice) -> Flags:
             cells = counts(rows)
-            return Flags(
-                with_values(cells, cells.data > (threshold or 0)), with_values(cells, np.isnan(cells.data))
-            )
+            return Flags(with_values(cells, cells.data > (threshold or 0)), with_values(cells, np.isnan(cells.data)))
 
         return flags
 
@@ -138,12 +134,8 @@ class BernoulliBlock(TableBlock):
         share = ratio(remainder(np.where(is_one, ones, zeros), copies), remainder(zeros + ones, copies), 0.5)
         return with_own_class(terms, membership.outcome, np.where(present, log(share), 0.0))
 
-    def simulate(
-        self, rng: np.random.Generator, parameters: Parameters, outcome: Array
-    ) -> dict[Column, Array]:
-        require_room(
-            "The simulated rows", "Ask for fewer rows.", rows=len(outcome), columns=len(self.columns)
-        )
+    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:
+        require_room("The simulated rows", "Ask for fewer rows.", rows=len(outcome), columns=len(self.columns))
         prob = np.exp(Coins.of(parameters).log_one)[:, outcome]
         # The least whole number that reads as a 1.
         one = int(self.family.threshold or 0) + 1

@@ -102,9 +102,7 @@ class BinnedBlock(CategoricalBlock):
 
         def bins(rows: slice) -> Array:
             x = numbers(rows).T
-            cells = np.stack(
-                [np.searchsorted(edges[1:-1], x[j], "right") for j, edges in enumerate(self.edges)]
-            )
+            cells = np.stack([np.searchsorted(edges[1:-1], x[j], "right") for j, edges in enumerate(self.edges)])
             return np.where(np.isnan(x) | (self.tables.sizes == 0)[:, None], -1, cells + starts[:, None]).T
 
         return bins

@@ -100,8 +100,7 @@ class CategoricalBlock(TableBlock):
     @cached_property
     def _cell_spelt(self) -> list[dict[str, int]]:
         return [
-            {spelling(level): cell for level, cell in cells.items() if level is not None}
-            for cells in self._cell_of
+            {spelling(level): cell for level, cell in cells.items() if level is not None} for cells in self._cell_of
         ]
 
     def read(self, source: Source) -> Reader:
@@ -186,15 +185,11 @@ class CategoricalBlock(TableBlock):
         terms[seen[cells] * (1 - ROUNDING) <= copies] = 0
         return terms
 
-    def simulate(
-        self, rng: np.random.Generator, parameters: Parameters, outcome: Array
-    ) -> dict[Column, Array]:
+    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:
         def values(j: int) -> Array:
             if not self.levels[j]:
                 return np.full(len(outcome), None)
-            return self.values_of(
-                rng, j, draw_levels(rng, parameters["log_prob"][:, self.tables.cells(j)], outcome)
-            )
+            return self.values_of(rng, j, draw_levels(rng, parameters["log_prob"][:, self.tables.cells(j)], outcome))
 
         return {column: values(j) for j, column in enumerate(self.columns)}
 

@@ -72,9 +72,7 @@ def log_densities(cells: Array, distribution: Callable[..., Any], parameters: Pa
         distribution(**{name: value[:, 0] for name, value in parameters.items()}),
         ~jnp.isnan(cells),
     )
-    x = jnp.where(
-        present, cells, density.support.feasible_like(jnp.zeros(len(next(iter(parameters.values())))))
-    )
+    x = jnp.where(present, cells, density.support.feasible_like(jnp.zeros(len(next(iter(parameters.values()))))))
     return jnp.where(present, density.log_prob(x), 0.0)
 
 
@@ -106,9 +104,7 @@ class CustomBlock(NumericBlock):
 
     def tally(self, cells: Array, membership: Membership) -> Rows:
         present = ~np.isnan(cells[:, 0])
-        return Rows(
-            cells[present, 0], membership.outcome[present].astype(np.intp), membership.copies[present]
-        )
+        return Rows(cells[present, 0], membership.outcome[present].astype(np.intp), membership.copies[present])
 
     @property
     def _distribution(self) -> Callable[..., Any]:
@@ -122,9 +118,7 @@ class CustomBlock(NumericBlock):
             start = {name: np.full((len(classes), 1), _typical(prior)) for name, prior in priors.items()}
         # Copies of a row with no weight let nearby row counts share a compilation.
         length = next_power_of_two(len(rows.x)) if len(rows.x) else 0
-        padded = Rows(
-            np.resize(rows.x, length), np.resize(rows.outcome, length), pad_rows(rows.weight, length)
-        )
+        padded = Rows(np.resize(rows.x, length), np.resize(rows.outcome, length), pad_rows(rows.weight, length))
         return {"": Factor(Stated.of(priors, start, classes), RowLikelihood(padded, self._distribution))}
 
     def _given(self, parameters: Parameters, outcome: Array) -> Any:
@@ -148,9 +142,7 @@ class CustomBlock(NumericBlock):
 
     def draw_cells(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> Array:
         with HOST.scope():
-            return np.asarray(self._given(parameters, outcome).sample(jax.random.key(rng.integers(2**31))))[
-                :, None
-            ]
+            return np.asarray(self._given(parameters, outcome).sample(jax.random.key(rng.integers(2**31))))[:, None]
 
     def variables(self, parameters: Parameters) -> Iterator[Variable]:
         return (Variable(self.columns[0], name, value[..., 0]) for name, value in parameters.items())

@@ -41,9 +41,7 @@ def class_totals(cells: Any, membership: Membership) -> Array:
     lengths = np.diff(cells.indptr)
     values = cells.data if membership.weight is None else cells.data * np.repeat(membership.weight, lengths)
     outcome = np.repeat(membership.outcome.astype(cells.indices.dtype), lengths)
-    return sparse.coo_array(
-        (values, (outcome, cells.indices)), (membership.n_classes, cells.shape[1])
-    ).toarray()
+    return sparse.coo_array((values, (outcome, cells.indices)), (membership.n_classes, cells.shape[1])).toarray()
 
 
 class Entries(NamedTuple):
@@ -57,9 +55,7 @@ class Entries(NamedTuple):
     @classmethod
     def of(cls, cells: Any, n_rows: int | None = None) -> Self:
         length = next_power_of_two(cells.nnz)
-        row, column, value = (
-            pad_rows(part, length) for part in (row_of_entry(cells), cells.indices, cells.data)
-        )
+        row, column, value = (pad_rows(part, length) for part in (row_of_entry(cells), cells.indices, cells.data))
         return cls(row, column, value, np.zeros(n_rows or cells.shape[0], dtype=bool))
 
     def __matmul__(self, table: Array) -> Array:

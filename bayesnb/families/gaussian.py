@@ -146,9 +146,7 @@ class GaussianBlock(NumericBlock):
             return Bell.normal(self.varies, point)
 
         own_prior = NormalGamma(*(field.take(outcome, axis=0) for field in prior))
-        own = density(
-            own_prior, Moments(*(field.take(outcome, axis=0) for field in moments)).without(x, weight)
-        )
+        own = density(own_prior, Moments(*(field.take(outcome, axis=0) for field in moments)).without(x, weight))
         terms = with_own_class(density(prior, moments).terms(cells), outcome, own.log_density(cells))
         terms[pooled.without(x, weight).squares == 0] = 0
         return terms

@@ -97,14 +97,10 @@ class Hurdle(Scorer):
 class LogNormalBlock(NumericBlock):
     """A categorical block of signs and a Gaussian block of logarithms, joined by a Jacobian."""
 
-    support = Support(
-        lambda x: x < 0, "The lognormal family takes no negative numbers. Use 'binned' or 'gaussian'."
-    )
+    support = Support(lambda x: x < 0, "The lognormal family takes no negative numbers. Use 'binned' or 'gaussian'.")
 
     def tally(self, cells: Array, membership: Membership) -> Amounts:
-        return Amounts(
-            membership.indicator() @ (cells == 0).astype(float), moments_of(_logs(cells), membership)
-        )
+        return Amounts(membership.indicator() @ (cells == 0).astype(float), moments_of(_logs(cells), membership))
 
     @cached_property
     def _has_zeros(self) -> Array:

@@ -189,9 +189,7 @@ class MultinomialBlock(TableBlock):
 
     def averaged(self, draws: Parameters) -> Scorer:
         """A long document's likelihood, averaged directly, would rest on a few draws."""
-        return CompoundWords(
-            self.position, Dirichlet.matching(draws["log_prob"], self.factors[""].statistics.tables)
-        )
+        return CompoundWords(self.position, Dirichlet.matching(draws["log_prob"], self.factors[""].statistics.tables))
 
     def survives(self, word: Array, removed: Array) -> Array:
         """Whether each word would still be in the model with so much of its count removed."""
@@ -213,18 +211,12 @@ class MultinomialBlock(TableBlock):
         x, after[~kept] = x * kept, 1
         length = row_sums(cells, x)
         if self.setting.rule == "exact":
-            return (row_sums(cells, log_rising(after, x)) - log_rising(totals + (totals == 0), length))[
-                :, None
-            ]
+            return (row_sums(cells, log_rising(after, x)) - log_rising(totals + (totals == 0), length))[:, None]
         # A class left with no words at all is uniform.
-        shares = ratio(
-            after, totals[row], 1 / np.maximum(n_words - row_sums(cells, 1.0 - kept), 1)[row, None]
-        )
+        shares = ratio(after, totals[row], 1 / np.maximum(n_words - row_sums(cells, 1.0 - kept), 1)[row, None])
         return row_sums(cells, x[:, None] * log(shares))[:, None]
 
-    def draw_documents(
-        self, rng: np.random.Generator, parameters: Parameters, outcome: Array
-    ) -> tuple[Array, Array]:
+    def draw_documents(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> tuple[Array, Array]:
         """The length of each document, and all their words in a row. Lengths follow the classes' means."""
         means = self._mean_lengths()
         lengths = rng.poisson(means[outcome % len(means)])
@@ -233,12 +225,8 @@ class MultinomialBlock(TableBlock):
             return lengths, np.zeros(0, dtype=np.intp)
         return lengths, draw_levels(rng, parameters["log_prob"], np.repeat(outcome, lengths))
 
-    def simulate(
-        self, rng: np.random.Generator, parameters: Parameters, outcome: Array
-    ) -> dict[Column, Array]:
-        require_room(
-            "The simulated counts", "Ask for fewer rows.", rows=len(outcome), columns=len(self.columns)
-        )
+    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:
+        require_room("The simulated counts", "Ask for fewer rows.", rows=len(outcome), columns=len(self.columns))
         lengths, words = self.draw_documents(rng, parameters, outcome)
         counts = np.zeros((len(self.columns), len(outcome)), dtype=np.int64)
         np.add.at(counts, (words, np.repeat(np.arange(len(outcome)), lengths)), 1)

@@ -87,9 +87,7 @@ class NumericBlock(Block):
     @abstractmethod
     def draw_cells(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> Array: ...
 
-    def simulate(
-        self, rng: np.random.Generator, parameters: Parameters, outcome: Array
-    ) -> dict[Column, Array]:
+    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:
         return dict(zip(self.columns, self.draw_cells(rng, parameters, outcome).T, strict=True))
 
     def information(self, draws: Parameters, shares: Array) -> tuple[Sequence[Hashable], Array]:

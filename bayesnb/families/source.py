@@ -54,9 +54,7 @@ class Membership(NamedTuple):
     n_classes: int
 
     def rows(self, rows: slice | Array) -> "Membership":
-        return Membership(
-            self.outcome[rows], None if self.weight is None else self.weight[rows], self.n_classes
-        )
+        return Membership(self.outcome[rows], None if self.weight is None else self.weight[rows], self.n_classes)
 
     @property
     def copies(self) -> Array:

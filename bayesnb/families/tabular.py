@@ -57,9 +57,7 @@ class TableBlock(Block):
         prior, counts = self.factors[""]
         return counts.n + prior.pseudo_counts(self.setting.rule)
 
-    def table_variables(
-        self, parameters: Parameters, levels: Sequence[Sequence[Hashable]]
-    ) -> Iterator[Variable]:
+    def table_variables(self, parameters: Parameters, levels: Sequence[Sequence[Hashable]]) -> Iterator[Variable]:
         starts = self.factors[""].statistics.tables.starts
         for j, (term, names) in enumerate(zip(self.terms, levels, strict=True)):
             if not len(names):

@@ -126,9 +126,7 @@ class TextBlock(MultinomialBlock):
 
     @cached_property
     def words(self) -> Sequence[Hashable]:
-        return (
-            self.vocabulary if self.position is None else self.vocabulary.filter(self.position >= 0)
-        ).to_pylist()
+        return (self.vocabulary if self.position is None else self.vocabulary.filter(self.position >= 0)).to_pylist()
 
     def modelled(self, counts: Counts) -> Counts:
         if self.position is None:
@@ -139,9 +137,7 @@ class TextBlock(MultinomialBlock):
     def survives(self, word: Array, removed: Array) -> Array:
         return self._is_common(remainder(self.factors[""].statistics.n.sum(axis=0)[word], removed))
 
-    def simulate(
-        self, rng: np.random.Generator, parameters: Parameters, outcome: Array
-    ) -> dict[Column, Array]:
+    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:
         lengths, words = self.draw_documents(rng, parameters, outcome)
         offsets = np.concatenate([[0], lengths.cumsum()])
         documents = pa.LargeListArray.from_arrays(offsets, pa.array(self.words, pa.string()).take(words))
@@ -154,8 +150,4 @@ class TextBlock(MultinomialBlock):
         if self.position is None:
             return {}
         rare, least = int((self.position < 0).sum()), self.family.min_count
-        return {
-            self.columns[
-                0
-            ]: f"{rare:,} of {len(self.position):,} words are left out, as seen under {least} times"
-        }
+        return {self.columns[0]: f"{rare:,} of {len(self.position):,} words are left out, as seen under {least} times"}

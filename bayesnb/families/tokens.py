@@ -30,10 +30,7 @@ class Tokens(NamedTuple):
         rename = sparse.csr_array((np.ones(known.sum()), place[known], offsets), (len(place), n_columns))
         shape = (len(self.offsets) - 1, len(place))
         # A sparse product adds up repeated words without sorting them.
-        return (
-            sparse.csr_array((np.ones(len(self.word)), self.word, self.offsets.astype(np.int32)), shape)
-            @ rename
-        )
+        return sparse.csr_array((np.ones(len(self.word)), self.word, self.offsets.astype(np.int32)), shape) @ rename
 
 
 def tokenise(strings: Any, ngrams: int) -> list[Tokens]:
@@ -80,9 +77,7 @@ def _runs(tokens: Tokens, length: int, eligible: Array | None = None) -> Tokens:
         first = first[eligible[tokens.word[first + step]]]  # type: ignore[index]
     run, names = tokens.word[first], tokens.words
     for step in range(1, length):
-        encoded = pa.array(
-            run.astype(np.int64) * len(tokens.words) + tokens.word[first + step]
-        ).dictionary_encode()
+        encoded = pa.array(run.astype(np.int64) * len(tokens.words) + tokens.word[first + step]).dictionary_encode()
         head, tail = np.divmod(encoded.dictionary.to_numpy(), max(len(tokens.words), 1))
         space = pa.scalar(" ", names.type)
         run, names = (

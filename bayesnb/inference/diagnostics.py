@@ -12,6 +12,8 @@ from bayesnb.backend.threads import in_threads, row_blocks
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
+# Among thousands of parameters a few pass MAX_R_HAT by chance: so many are forgiven, up to this R-hat.
+_CHANCE_SHARE, _CHANCE_R_HAT = 0.005, 1.03
 
 
 class Diagnostics(NamedTuple):
@@ -21,20 +23,19 @@ class Diagnostics(NamedTuple):
     ess: float
     divergences: int
     chains: int
+    share_unmixed: float  # of the coordinates whose R-hat is above MAX_R_HAT
+    seconds: float  # of warm-up and sampling, with any compilation
 
     @classmethod
-    def of(cls, z: Array, diverging: Array) -> Self:
+    def of(cls, z: Array, diverging: Array, seconds: float) -> Self:
         """From draws (chain, draw, coordinate)."""
         chains, draws, dimension = z.shape
         if dimension == 0:
-            return cls(1.0, float(chains * draws), 0, chains)
+            return cls(1.0, float(chains * draws), 0, chains, 0.0, seconds)
         blocks = row_blocks(dimension, chains * draws, 2**17)
-        r_hat, ess = map(
-            np.concatenate, zip(*in_threads(lambda part: _measure(z[..., part]), blocks), strict=True)
-        )
-        return cls(
-            float(r_hat.max()) if chains > 1 else np.nan, float(ess.min()), int(diverging.sum()), chains
-        )
+        r_hat, ess = map(np.concatenate, zip(*in_threads(lambda part: _measure(z[..., part]), blocks), strict=True))
+        worst, share = float(r_hat.max()) if chains > 1 else np.nan, float(np.mean(r_hat > MAX_R_HAT))
+        return cls(worst, float(ess.min()), int(diverging.sum()), chains, share, seconds)
 
     @property
     def converged(self) -> bool:
@@ -45,14 +46,12 @@ class Diagnostics(NamedTuple):
         found = []
         if self.chains == 1:
             found.append("one chain cannot show that chains agree (use chains=4)")
-        elif not self.r_hat <= MAX_R_HAT:
+        elif not self.r_hat <= _CHANCE_R_HAT or self.share_unmixed > _CHANCE_SHARE:
             found.append(f"R-hat is {self.r_hat:.3f}, above {MAX_R_HAT} (raise draws= and warmup=)")
         if not self.ess >= MIN_ESS:
             found.append(f"the effective sample size is {self.ess:.0f}, below {MIN_ESS} (raise draws=)")
         if self.divergences:
-            found.append(
-                f"{self.divergences:,} draws diverged (try target_accept=0.99, or a less vague prior)"
-            )
+            found.append(f"{self.divergences:,} draws diverged (try target_accept=0.99, or a less vague prior)")
         return found
 
 

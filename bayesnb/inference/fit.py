@@ -78,9 +78,7 @@ class Fit:
             if factor_name.partition(".")[0] == name:
                 posterior, what = factor.posterior, f"Draws of {self.model.describe(name)}"
                 require_room(what, "Lower draws=.", draws=count, parameters=posterior.dimension)
-                drawn |= posterior.draw(
-                    Randomness([self.sampler.seed, stream], self.sampler.device), (count,)
-                )
+                drawn |= posterior.draw(Randomness([self.sampler.seed, stream], self.sampler.device), (count,))
         return drawn
 
     def log_share_draws(self, count: int | None = None) -> Array:
@@ -151,9 +149,7 @@ class Fit:
         def joint(rows: slice) -> Array:
             blocks = row_blocks(rows.stop - rows.start, self.n_draws * len(self.classes))
             parts = [under_draws(slice(rows.start + part.start, rows.start + part.stop)) for part in blocks]
-            mean, sound = map(
-                np.concatenate, zip(*(average_over_draws(part, 1) for part in parts), strict=True)
-            )
+            mean, sound = map(np.concatenate, zip(*(average_over_draws(part, 1) for part in parts), strict=True))
             # A class far behind the leader has no say, however rough its own estimate.
             is_close = mean > mean.max(axis=1, keepdims=True) - 3
             if (is_close & ~sound)[is_close.sum(axis=1) > 1].any():

@@ -36,6 +36,4 @@ def parameter_count(model: Model) -> int:
 
 def require_room_for_draws(model: Model, sampler: Sampler) -> None:
     remedy = "Use method='exact', which needs no draws, or keep fewer levels and words."
-    require_room(
-        "The NUTS draws", remedy, draws=sampler.chains * sampler.draws, parameters=parameter_count(model)
-    )
+    require_room("The NUTS draws", remedy, draws=sampler.chains * sampler.draws, parameters=parameter_count(model))

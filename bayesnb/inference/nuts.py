@@ -52,7 +52,6 @@ class Run(NamedTuple):
     stats: dict[str, Array]  # (chain, draw), under ArviZ's names
     diagnostics: Diagnostics
     room: dict[str, int]
-    seconds: float  # of warm-up and sampling, with any compilation
 
 
 class _Chain(NamedTuple):
@@ -95,12 +94,12 @@ def sample(plan: Plan, sampler: Sampler) -> Run:
     z, seconds = trace.pop("z"), time.perf_counter() - began
     trace["tree_depth"] = np.log2(np.maximum(trace["n_steps"], 1)).astype(int) + 1
     trace["reached_max_treedepth"] = trace["n_steps"] >= 2**_MAX_TREE_DEPTH - 1
-    diagnostics = Diagnostics.of(z, trace["diverging"])
+    diagnostics = Diagnostics.of(z, trace["diverging"], seconds)
     if problems := diagnostics.problems():
         closed_form = " This model has a closed form: method='exact' needs no sampler." * is_standard
         warn(f"NUTS has not converged: {'; '.join(problems)}.{closed_form}", ConvergenceWarning)
     flat = np.asarray(z, dtype=float).reshape(sampler.chains * sampler.draws, target.dimension)
-    return Run(plan.restore(flat, randomness), trace, diagnostics, site_lengths(target), seconds)
+    return Run(plan.restore(flat, randomness), trace, diagnostics, site_lengths(target))
 
 
 def _run_chains(
@@ -120,9 +119,7 @@ def _run_chains(
         randomness.generator.integers(2**32, size=(chains, 4), dtype=np.uint32),
     )
     # An accelerator takes its chains in step. A CPU core does better with one at a time.
-    groups = np.array_split(
-        np.arange(chains), min(chains, len(device.processors())) if shape.vectorised else chains
-    )
+    groups = np.array_split(np.arange(chains), min(chains, len(device.processors())) if shape.vectorised else chains)
     advance = _compiled(is_small=dimension <= _SMALL_MODEL and not device.accelerated)
     cancelled = threading.Event()
 
@@ -161,9 +158,7 @@ def _compiled(*, is_small: bool) -> Any:
     return jax.jit(advance_chains, static_argnames="shape", compiler_options=options)
 
 
-def advance_chains(
-    target: Target, chains: _Chain, first: Array, length: Array, accept: Array, shape: _Shape
-) -> Any:
+def advance_chains(target: Target, chains: _Chain, first: Array, length: Array, accept: Array, shape: _Shape) -> Any:
     """`length` iterations of each chain, from iteration `first`, and the record of at most one leg of them."""
     advance = functools.partial(_advance, target, first, length, accept, shape)
     if shape.vectorised:
@@ -202,13 +197,9 @@ def _advance(target: Target, first: Array, length: Array, accept: Array, shape: 
 
     def iterate(i: Array, carry: Any) -> Any:
         state = step(carry[0])
-        return state, jax.tree.map(
-            lambda kept, new: kept.at[i].set(new, mode="clip"), carry[1], record(state)
-        )
+        return state, jax.tree.map(lambda kept, new: kept.at[i].set(new, mode="clip"), carry[1], record(state))
 
     empty = jax.tree.map(lambda value: jnp.zeros((shape.leg, *value.shape), value.dtype), record(state))
     state, trace = jax.lax.fori_loop(0, length, iterate, (state, empty))
     adapted = state.adapt_state
-    return _Chain(
-        state.z, adapted.step_size, adapted.inverse_mass_matrix, jax.random.key_data(state.rng_key)
-    ), trace
+    return _Chain(state.z, adapted.step_size, adapted.inverse_mass_matrix, jax.random.key_data(state.rng_key)), trace

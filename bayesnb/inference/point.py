@@ -30,9 +30,7 @@ def estimate(model: Model) -> dict[str, Parameters]:
 
 
 def _mle(factor: Factor) -> Parameters:
-    return (
-        factor.statistics.mle() if isinstance(factor.statistics, Sufficient) else _search(factor, prior=False)
-    )
+    return factor.statistics.mle() if isinstance(factor.statistics, Sufficient) else _search(factor, prior=False)
 
 
 def _mode(factor: Factor) -> Parameters:

@@ -51,9 +51,7 @@ def in_blocks(predictor: Predictor, n_rows: int, scores: Callable[[slice], Array
     return result
 
 
-def probabilities(
-    predictor: Predictor, n_rows: int, joint: Callable[[slice], Array], *, log: bool = False
-) -> Array:
+def probabilities(predictor: Predictor, n_rows: int, joint: Callable[[slice], Array], *, log: bool = False) -> Array:
     """The softmax of `joint`. A row that is impossible under every class gets the class probabilities."""
     impossible = []
 

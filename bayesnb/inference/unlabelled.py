@@ -100,8 +100,7 @@ def expectation_maximisation(model: Model, sampler: Sampler, rows: Source, weigh
     # Priors that moved with the statistics would change the objective from round to round.
     first = completed(model.tally, shares)
     blocks = (
-        replace(block, reference=twin.statistics)
-        for block, twin in zip(model.tally.blocks, first.blocks, strict=True)
+        replace(block, reference=twin.statistics) for block, twin in zip(model.tally.blocks, first.blocks, strict=True)
     )
     labelled = replace(model, tally=replace(model.tally, blocks=tuple(blocks)))
     for _ in range(_MAX_STEPS):
@@ -144,9 +143,7 @@ class Marginal(NamedTuple):
 
     def log_likelihood(self, by_factor: Mapping[str, Parameters]) -> Array:
         parameters = by_block(by_factor)
-        joint = (
-            parameters[CLASS]["log_prob"] if self.fixed_log_shares is None else self.fixed_log_shares[None]
-        )
+        joint = parameters[CLASS]["log_prob"] if self.fixed_log_shares is None else self.fixed_log_shares[None]
         for name, likelihood in self.likelihoods.items():
             joint = joint + likelihood(parameters[name]).total(self.cells[name])
         return (self.weight * jax.nn.logsumexp(joint, axis=1)).sum()

@@ -41,9 +41,7 @@ class Assumptions(NamedTuple):
         if self.class_concentration is not None:
             raise InputError("class_prior fixes the class probabilities, so leave out class_concentration.")
         if not isinstance(self.class_prior, Mapping):
-            raise InputError(
-                f"class_prior must map each label to a probability, but is {self.class_prior!r}."
-            )
+            raise InputError(f"class_prior must map each label to a probability, but is {self.class_prior!r}.")
         check_number("Each probability in class_prior", self.class_prior)
         total = sum(self.class_prior.values())
         if abs(total - 1) > 1e-6:

@@ -21,9 +21,7 @@ class Tally:
     blocks: tuple[Block, ...]
 
     @classmethod
-    def of(
-        cls, started: Sequence[tuple[Block, Reader]], classes: Sequence[Hashable], membership: Membership
-    ) -> Self:
+    def of(cls, started: Sequence[tuple[Block, Reader]], classes: Sequence[Hashable], membership: Membership) -> Self:
         blocks = (replace(block, statistics=count(block, read, membership)) for block, read in started)
         return cls(tuple(classes), membership.counts(), tuple(blocks))
 

@@ -140,9 +140,7 @@ class Stated(NamedTuple):
 
 def _expanded(name: str, part: Any, shape: tuple[int, ...]) -> Any:
     batch = shape[: len(shape) - part.event_dim]
-    fits = all(
-        given in (1, wanted) for given, wanted in zip(part.batch_shape[::-1], batch[::-1], strict=False)
-    )
+    fits = all(given in (1, wanted) for given, wanted in zip(part.batch_shape[::-1], batch[::-1], strict=False))
     if not fits or len(part.batch_shape) > len(batch) or batch + part.event_shape != shape:
         raise InputError(
             f"The prior of {name!r} has shape {part.shape()}, which does not broadcast to {shape}: "

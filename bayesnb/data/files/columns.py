@@ -145,9 +145,7 @@ def _announce_doubtful_labels(column: Column, is_target: bool) -> None:
 def _to_numbers(values: pa.ChunkedArray) -> pd.Series:
     """Integers if all are whole, so that 12 and 12.0 give the same result."""
     array = values.to_numpy()
-    is_exact = array.dtype.kind == "i" or (
-        (np.floor(array) == array).all() and np.abs(array).max() <= _EXACT_INTEGERS
-    )
+    is_exact = array.dtype.kind == "i" or ((np.floor(array) == array).all() and np.abs(array).max() <= _EXACT_INTEGERS)
     return pd.Series(array.astype(np.int64 if is_exact else np.float64, copy=False), copy=False)
 
 
@@ -156,9 +154,7 @@ def _to_booleans(column: Column) -> pd.Series:
     if count(strays := pc.and_not(cells.is_valid(), matches(cells, r"true|false|[01]([.,]0)?"))):
         raise InputError(f"column {column.cite(strays)} where true or false belongs. Correct or empty it.")
     truths = matches(cells, "true|1.*").to_numpy()
-    return pd.Series(
-        pd.arrays.BooleanArray(truths, cells.is_null().to_numpy()) if cells.null_count else truths
-    )
+    return pd.Series(pd.arrays.BooleanArray(truths, cells.is_null().to_numpy()) if cells.null_count else truths)
 
 
 def _to_strings(cells: pa.ChunkedArray) -> pd.Series:

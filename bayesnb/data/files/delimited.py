@@ -60,9 +60,7 @@ def _plausibility(rows: list[list[str]], search: HeaderSearch) -> tuple[int, boo
     return hits, widths[0] > 1, widths.count(widths[0]) / len(widths)
 
 
-def _parse_regular(
-    body: pa.Buffer, separator: str, width: int, has_quotes: bool
-) -> list[pa.ChunkedArray] | None:
+def _parse_regular(body: pa.Buffer, separator: str, width: int, has_quotes: bool) -> list[pa.ChunkedArray] | None:
     """The columns, or None unless every row has its full width and every quote is in its place."""
     if has_quotes and not _is_well_quoted(body, separator):
         return None
@@ -71,9 +69,7 @@ def _parse_regular(
         return pyarrow.csv.read_csv(
             pa.BufferReader(body),
             pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
-            pyarrow.csv.ParseOptions(
-                delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False
-            ),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
         ).columns
     return None

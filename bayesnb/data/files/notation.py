@@ -84,10 +84,7 @@ def mark_of_file(columns: Iterable[pa.ChunkedArray]) -> str | None:
     """The decimal mark on which a file's columns of numbers agree."""
     marks = set()
     for cells in map(sample, filter(is_text, columns)):
-        if (
-            count(matches(cells, r"[-+\d].*[.,].*"))
-            and count(matches(cells, f"{NUMBER}|{GAP}")) > len(cells) / 2
-        ):
+        if count(matches(cells, r"[-+\d].*[.,].*")) and count(matches(cells, f"{NUMBER}|{GAP}")) > len(cells) / 2:
             marks.add(proven_mark(cells))
     marks.discard(None)
     return marks.pop() if len(marks) == 1 else None

@@ -1,0 +1,95 @@
+"""NUTS on Titanic, beside a row-wise NumPyro model and PyMC with nutpie.
+
+python benchmarks/nuts.py --pymc-python PATH   # an environment with pymc, nutpie and numba>=0.64
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import arviz as az
+import numpy as np
+import pandas as pd
+
+import bayesnb as nb
+
+X, y = nb.datasets.load_titanic()
+X = X.drop(columns=["PassengerId", "Name", "Ticket", "Cabin"])
+
+FIRST_FIT = """
+import time, warnings, jax, numpyro, bayesnb as nb
+warnings.simplefilter("ignore", nb.Notice)
+model, (X, y) = nb.NaiveBayes("nuts", random_state=0), nb.datasets.load_titanic()
+began = time.perf_counter()
+model.fit(X, y)
+print(time.perf_counter() - began)
+"""
+
+
+def run(*command, stdin=None):
+    return subprocess.run(command, input=stdin, capture_output=True, text=True, check=True).stdout
+
+
+def peer(python, name):
+    """Its times, and its draws of the same model with the same priors."""
+    block = nb.NaiveBayes().fit(X, y).model_.blocks["gaussian"]
+    prior = block.factors[""].prior
+    data = {
+        "y": y.tolist(),
+        "numbers": {c: (X[c].tolist(), [field[0, j] for field in prior]) for j, c in enumerate(block.columns)},
+        "levels": {c: pd.factorize(X[c])[0].tolist() for c in X if c not in block.columns},
+    }
+    output = run(python, Path(__file__).with_name("nuts_peers.py"), name, stdin=json.dumps(data))
+    result = json.loads(output.splitlines()[-1])
+    draws = az.from_dict({"posterior": {name: np.array(values) for name, values in result["draws"].items()}})
+    return result["first_fit"], result["sampling"], least_ess(draws)
+
+
+def least_ess(draws):
+    return min(float(ess.min()) for ess in az.ess(draws).data_vars.values())
+
+
+def refit(X, y):
+    """Median seconds of the whole fit and of its sampling, and the last model."""
+    wholes, samplings = [], []
+    for seed in range(10):
+        began = time.perf_counter()
+        model = nb.NaiveBayes("nuts", random_state=seed).fit(X, y)
+        wholes.append(time.perf_counter() - began)
+        samplings.append(model.diagnostics_.seconds)
+    return np.median(wholes[1:]), np.median(samplings[1:]), model
+
+
+def command_seconds():
+    began = time.perf_counter()
+    run(Path(sys.executable).with_name("bayesnb"), "compare", "titanic")
+    return time.perf_counter() - began
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pymc-python", required=True)
+    pymc = parser.parse_args().pymc_python
+    peer(pymc, "nutpie")  # fills its compiler's cache
+    rows = {"row-wise NumPyro": peer(sys.executable, "numpyro"), "PyMC with nutpie": peer(pymc, "nutpie")}
+    first = np.median([float(run(sys.executable, "-c", FIRST_FIT)) for _ in range(3)])
+    whole, sampling, model = refit(X, y)
+    rows["bayesnb"] = first, sampling, least_ess(model.to_arviz())
+    table = pd.DataFrame(rows, index=["first fit, s", "sampling, s", "least bulk ESS"]).T
+    print(table.round(3).to_string(), "\n")
+
+    rate = table["least bulk ESS"] / table["sampling, s"]
+    many = np.random.default_rng(0).integers(len(X), size=1_000_000)
+    command = np.median([command_seconds() for _ in range(3)])
+    print(f"first fit: {table['first fit, s'].iloc[:2].min() / first:.1f}x as fast as the quicker peer")
+    print(f"ESS per second of sampling: {rate['bayesnb'] / rate['PyMC with nutpie']:.0f}x nutpie's")
+    print(f"  counting the whole refit of {whole:.3f} s: {rate['bayesnb'] * sampling / whole / rate.iloc[1]:.0f}x")
+    print(f"sampling at a million rows: {refit(X.iloc[many], y.iloc[many])[1] / sampling:.2f}x its time at 891")
+    print(f"bayesnb compare titanic: {command:.1f} s, {command / table.iloc[0, 0]:.2f} of the row-wise NumPyro fit")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,29 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import bayesnb as nb
+
+os.environ["MPLBACKEND"] = "agg"
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def titanic():
+    """The seven columns that the defaults keep, so that fitting gives no notice."""
+    X, y = nb.datasets.load_titanic()
+    return X.drop(columns=["PassengerId", "Name", "Ticket", "Cabin"]), y
+
+
+@pytest.fixture
+def penguins():
+    return nb.datasets.load_penguins()
+
+
+@pytest.fixture
+def playtennis():
+    return nb.datasets.load_playtennis()

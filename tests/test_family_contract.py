@@ -1,0 +1,210 @@
+"""What every family must do, checked by routes that share no formula with it."""
+
+import dataclasses
+import functools
+
+import jax
+import numpy as np
+import pytest
+from cases import CASES, N_ROWS, Y
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from numpyro.infer import Predictive
+from numpyro.infer.util import log_density
+from scipy import stats
+from scipy.special import softmax
+
+import bayesnb as nb
+from bayesnb.backend.randomness import Randomness
+from bayesnb.conjugate.dirichlet import Dirichlet
+from bayesnb.data.inputs import as_table
+from bayesnb.inference.fit import Fit
+
+every_family = pytest.mark.parametrize("name", CASES)
+closed_forms = pytest.mark.parametrize("method", ["mle", "map", "exact"])
+quiet_about_mle = pytest.mark.filterwarnings("ignore:.*probability zero under every class")
+
+
+def fit(name, method="exact", rows=slice(None), sample_weight=None, **options):
+    family, X = CASES[name]
+    return nb.NaiveBayes(method, features=family, **options).fit(X.iloc[rows], Y.iloc[rows], sample_weight)
+
+
+def test_every_family_has_a_case():
+    ours = {name for name, family in nb.Family.registry.items() if family.__module__.startswith("bayesnb")}
+    assert ours == set(CASES)
+
+
+def random_sites(model, seed):
+    """Site values drawn from the prior, and their exact log posterior density by SciPy."""
+    sites, log_posterior = {}, 0.0
+    for name, factor in model.factors.items():
+        drawn, posterior = factor.prior.draw(Randomness(seed), ()), factor.posterior
+        if isinstance(posterior, Dirichlet):
+            prob, tables = np.exp(drawn["log_prob"]), posterior.tables
+            taken, passed = tables.split(prob)
+            sites[f"{name}_logit"] = np.log(taken / passed)
+            for label, table in np.ndindex(len(prob), len(tables.sizes)):
+                own = prob[label, tables.cells(table)]
+                if len(own) > 1:
+                    # The Jacobian from a simplex to its sticks' logits is the product of its entries.
+                    alpha = posterior.concentration[label, tables.cells(table)]
+                    log_posterior += stats.dirichlet.logpdf(own / own.sum(), alpha) + np.log(own).sum()
+            continue
+        sites |= {f"{name}_{key}": value for key, value in drawn.items()}
+        positive = drawn.get("precision", drawn.get("rate"))
+        log_posterior += stats.gamma.logpdf(positive, posterior.shape, scale=1 / posterior.rate).sum()
+        if "mean" in drawn:
+            log_posterior += stats.norm.logpdf(
+                drawn["mean"], posterior.mean, (posterior.strength * positive) ** -0.5
+            ).sum()
+    return sites, log_posterior
+
+
+@every_family
+def test_joint_minus_posterior_is_the_evidence_by_rows_and_by_statistics(name):
+    weight = np.random.default_rng(1).uniform(0.5, 2, N_ROWS)
+    estimator = fit(name, sample_weight=weight)
+    model, rows = estimator.model_, estimator.encode(CASES[name][1], Y, weight)
+    with jax.enable_x64(True):
+        by_statistics = jax.jit(lambda sites: log_density(model.on_statistics, (), {}, sites)[0])
+        by_rows = jax.jit(lambda sites: log_density(model, (), rows, sites)[0])
+        for seed in range(3):
+            sites, log_posterior = random_sites(model, seed)
+            assert float(by_statistics(sites)) - log_posterior == pytest.approx(estimator.log_evidence_, abs=1e-7)
+            assert float(by_rows(sites)) == pytest.approx(float(by_statistics(sites)), abs=1e-7)
+
+
+def with_priors_of(full, X, y):
+    """A fit to other rows under the full fit's priors, which otherwise scale to the data."""
+    refit = nb.NaiveBayes(full.method, features=full.features).fit(X, y)
+    blocks = tuple(
+        dataclasses.replace(block, reference=twin.statistics)
+        if block.family.name in ("gaussian", "lognormal", "poisson")
+        else block
+        for block, twin in zip(refit.model_.tally.blocks, full.model_.tally.blocks, strict=True)
+    )
+    return refit._learn(refit._state.schema, dataclasses.replace(refit.model_.tally, blocks=blocks), None)
+
+
+@every_family
+def test_the_predictive_is_a_ratio_of_evidences(name):
+    X, full = CASES[name][1], fit(name)
+    for row in (5, 6, 7):
+        rest = with_priors_of(full, X.drop(index=row), Y.drop(index=row))
+        joint = rest.predict_joint_log_proba(X.loc[[row]])[0, list(rest.classes_).index(Y[row])]
+        assert joint == pytest.approx(full.log_evidence_ - rest.log_evidence_, abs=1e-9)
+
+
+@every_family
+@closed_forms
+@quiet_about_mle
+def test_leaving_one_out_equals_a_refit(name, method):
+    X, full = CASES[name][1], fit(name, method)
+    loo = full.loo_proba(X, Y)
+    for row in range(N_ROWS):
+        refit = with_priors_of(full, X.drop(index=row), Y.drop(index=row))
+        assert_allclose(loo[row], refit.predict_proba(X.loc[[row]])[0], atol=1e-9)
+
+
+@every_family
+def test_the_model_generates_rows(name):
+    model = fit(name).model_
+    generated = jax.jit(lambda key: Predictive(model, num_samples=3)(key, rows=40))(jax.random.key(0))
+    cells = [values for site, values in generated.items() if site.startswith("x[")]
+    assert set(np.unique(generated["y"])) == {0, 1, 2}
+    assert cells
+    assert all(values.shape[:2] == (3, 40) and np.isfinite(values).all() for values in cells)
+
+
+@every_family
+def test_simulated_rows_give_back_their_parameters(name):
+    estimator = fit(name, "map")
+    ((key, block),) = estimator.model_.blocks.items()
+    outcome, point = np.repeat([0, 1, 2], 20_000), estimator._fit.point[key]
+    rows = block.simulate(np.random.default_rng(0), point, outcome)
+    again = nb.NaiveBayes("mle", features=block.family).fit(rows, outcome)._fit.point[key]
+    for parameter, value in point.items():
+        natural = np.exp if parameter == "log_prob" else np.asarray
+        assert_allclose(
+            natural(again[parameter]), natural(value), rtol=0.04, atol=0.06 if parameter == "mean" else 0.015
+        )
+
+
+@functools.cache
+def mixed_nuts():
+    from cases import MIXED, MIXED_FEATURES
+
+    return nb.NaiveBayes("nuts", features=MIXED_FEATURES, draws=2500, random_state=0).fit(MIXED, Y)
+
+
+@every_family
+@pytest.mark.xdist_group("mixed_nuts")
+def test_nuts_agrees_with_the_closed_form(name):
+    sampled, X = mixed_nuts()._fit, CASES[name][1]
+    exact = Fit(sampled.model, dataclasses.replace(sampled.sampler, draws=25_000))
+    for parameter, ours in sampled.draws(name).items():
+        theirs = exact.draws(name)[parameter]
+        error = theirs.std(axis=0) / np.sqrt(sampled.run.diagnostics.ess) + 1e-12
+        assert (np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) < 4.5 * error).all()
+        assert_allclose(ours.std(axis=0), theirs.std(axis=0), rtol=0.08, atol=1e-12)
+    cells = sampled.model.blocks[name].read(as_table(X))(slice(0, N_ROWS))
+    ours, theirs = (softmax(fit.scorers[name].total(cells), axis=1) for fit in (sampled, exact))
+    assert_allclose(ours, theirs, atol=0.015)
+
+
+@every_family
+@closed_forms
+@quiet_about_mle
+def test_a_gap_drops_out(name, method):
+    model, X = fit(name, method), CASES[name][1]
+    empty = X.head(2).mask(np.ones((2, X.shape[1]), dtype=bool))
+    shares = Y.value_counts().sort_index().to_numpy() + {"mle": 0, "map": 1, "exact": 2}[method]
+    assert_allclose(model.predict_proba(empty), [shares / shares.sum()] * 2, atol=1e-12)
+    # Rows of nothing but gaps tell of the classes alone.
+    fixed = {"class_prior": dict.fromkeys(model.classes_, 1 / 3)}
+    padded = fit(name, method, **fixed).partial_fit(empty, ["ash", "cedar"])
+    assert_allclose(padded.predict_proba(X), fit(name, method, **fixed).predict_proba(X), atol=1e-12)
+
+
+@every_family
+@closed_forms
+@quiet_about_mle
+def test_weights_are_copies(name, method):
+    X, copies = CASES[name][1], np.random.default_rng(2).integers(0, 4, N_ROWS)
+    weighted, repeated = (
+        fit(name, method, sample_weight=copies),
+        fit(name, method, np.repeat(np.arange(N_ROWS), copies)),
+    )
+    assert_allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-9)
+    assert weighted.log_evidence_ == pytest.approx(repeated.log_evidence_, abs=1e-9)
+
+
+@every_family
+@quiet_about_mle
+@settings(max_examples=15)
+@given(
+    order=st.permutations(range(N_ROWS)),
+    cuts=st.sets(st.integers(1, N_ROWS - 1), min_size=1, max_size=5),
+    method=st.sampled_from(["mle", "map", "exact"]),
+)
+def test_batches_in_any_order_equal_one_fit(name, order, cuts, method):
+    (family, X), whole = CASES[name], fit(name, method)
+    batches, stream = np.split(np.array(order), sorted(cuts)), nb.NaiveBayes(method, features=family)
+    for rows in batches:
+        stream.partial_fit(X.iloc[rows], Y.iloc[rows])
+    merged = functools.reduce(nb.NaiveBayes.merge, [fit(name, method, rows) for rows in batches])
+    for model in (stream, merged):
+        assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-9)
+        assert model.log_evidence_ == pytest.approx(whole.log_evidence_, abs=1e-9)
+
+
+@every_family
+@closed_forms
+def test_the_quick_route_equals_the_sum_of_terms(name, method):
+    model = fit(name, method)._fit
+    ((key, block),) = model.model.blocks.items()
+    cells = block.read(as_table(CASES[name][1]))(slice(0, N_ROWS))
+    scorer = model.scorers[key]
+    assert_allclose(scorer.bulk(cells, nb.Device("cpu")), block.itemise(scorer, cells)[1].sum(axis=1), atol=1e-9)
