@@ -31,10 +31,10 @@ class Totals(NamedTuple):
     log_factorials: Array
 
     def merge(self, other: Self) -> Self:
-        return self._make(map(np.add, self, other))
+        return type(self)(*map(np.add, self, other))
 
     def for_classes(self, index: Array) -> Self:
-        return self._make(append_zero(field, axis=0)[index] for field in self)
+        return type(self)(*(append_zero(field, axis=0)[index] for field in self))
 
     def pooled_mean(self) -> Array:
         return ratio(self.total.sum(axis=0), self.n.sum(axis=0))

@@ -39,7 +39,7 @@ class Moments(NamedTuple):
         return type(self)(n, self.mean - leverage * gap, squares * (n > 0))
 
     def for_classes(self, index: Array) -> Self:
-        return self._make(append_zero(field, axis=0)[index] for field in self)
+        return type(self)(*(append_zero(field, axis=0)[index] for field in self))
 
     def pooled(self) -> Self:
         """The moments of each column over all classes. A constant column's squares are exactly zero."""

@@ -32,6 +32,8 @@ class Fitted(NamedTuple):
 
 class Classifier(ClassifierMixin, BaseEstimator):
     _fitted: Fitted
+    # Cross-validation sets this, so that the samplers of its folds share a compilation.
+    _room: dict[str, int] | None = None
 
     draws: int
     chains: int
@@ -118,8 +120,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             check_number("target_accept", self.target_accept)
             if self.target_accept >= 1:
                 raise InputError(f"target_accept must lie between 0 and 1, not {self.target_accept!r}.")
-        device = Device.named(self.device)
-        return Sampler(self.draws, self.chains, self.warmup, self.target_accept, _seed(self.random_state), device)
+        seed, device = _seed(self.random_state), Device.named(self.device)
+        return Sampler(self.draws, self.chains, self.warmup, self.target_accept, seed, device, self._room or {})
 
 
 def require_labels(rows: Labelled) -> None:

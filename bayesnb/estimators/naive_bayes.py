@@ -139,7 +139,7 @@ class NaiveBayes(Classifier):
     def _assumptions(self) -> Assumptions:
         check_choice("method", self.method, METHODS)
         # Copies keep a later edit of the user's mappings from reaching the fitted model.
-        given = self.concentration, self.class_prior, self.class_concentration
+        given: list[Any] = [self.concentration, self.class_prior, self.class_concentration]
         assumptions = Assumptions(
             *(dict(value) if isinstance(value, Mapping | pd.Series) else value for value in given)
         )

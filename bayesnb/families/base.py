@@ -134,7 +134,7 @@ class Block(ABC):
 
     @property
     @abstractmethod
-    def likelihood(self) -> partial[Scorer]:
+    def likelihood(self) -> partial[Any]:
         """From parameters to their scorer: a plain function and its arrays, which JAX can take apart."""
 
     @abstractmethod

@@ -123,7 +123,7 @@ class BernoulliBlock(TableBlock):
         numpyro.sample(f"x[{self.columns[0]}, ...]", distribution.mask(present).to_event(1), obs=is_one)
 
     @property
-    def likelihood(self) -> partial[Scorer]:
+    def likelihood(self) -> partial[Any]:
         return partial(Coins.of)
 
     def left_out(self, cells: Flags, membership: Membership) -> Array:

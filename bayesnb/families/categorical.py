@@ -107,7 +107,8 @@ class CategoricalBlock(TableBlock):
         return self.reader(source.levels(self.columns))
 
     def reader(self, coded: Coded) -> Reader:
-        lookup, offsets = [], []
+        lookup: list[int] = []
+        offsets = []
         for j, (values, cell_of) in enumerate(zip(coded.values, self._cell_of, strict=True)):
             cells = [-1] * (max(values, default=0) + 1)
             for code, value in values.items():
@@ -153,7 +154,7 @@ class CategoricalBlock(TableBlock):
         return {"": Factor(Stated.of(stated, start, self.setting.classes, _log_prob), self.statistics)}
 
     def observe(self, parameters: Parameters, outcome: Array, cells: Array | None) -> None:
-        for j in np.flatnonzero(self.tables.sizes):
+        for j in np.flatnonzero(self.tables.sizes).tolist():
             table = self.tables.cells(j)
             values = None if cells is None else jnp.maximum(cells[:, j] - table.start, 0)
             present = None if cells is None else cells[:, j] >= 0
@@ -166,7 +167,7 @@ class CategoricalBlock(TableBlock):
         return np.zeros(len(self.tables.owner))
 
     @property
-    def likelihood(self) -> partial[Scorer]:
+    def likelihood(self) -> partial[Any]:
         return partial(Lookup.of, self.log_offset)
 
     def left_out(self, cells: Array, membership: Membership) -> Array:
@@ -200,7 +201,7 @@ class CategoricalBlock(TableBlock):
         return self.table_variables(parameters, self.levels)
 
     def notes(self) -> dict[Column, str]:
-        constant = np.flatnonzero(self.tables.sizes < 2)
+        constant = np.flatnonzero(self.tables.sizes < 2).tolist()
         return {self.columns[j]: "constant in training, so it carries no evidence" for j in constant}
 
 

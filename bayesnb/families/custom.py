@@ -50,7 +50,7 @@ class Rows(NamedTuple):
     weight: Array
 
     def merge(self, other: Self) -> Self:
-        return self._make(map(np.concatenate, zip(self, other, strict=True)))
+        return type(self)(*map(np.concatenate, zip(self, other, strict=True)))
 
     def for_classes(self, index: Array) -> Self:
         known = np.flatnonzero(index >= 0)
@@ -127,11 +127,11 @@ class CustomBlock(NumericBlock):
     def observe(self, parameters: Parameters, outcome: Array, cells: Array | None) -> None:
         distribution = self._given(parameters, outcome)
         present = None if cells is None else ~jnp.isnan(cells[:, 0])
-        values = None if cells is None else jnp.where(present, cells[:, 0], self.statistics.x[0])
+        values = None if cells is None else jnp.nan_to_num(cells[:, 0], nan=self.statistics.x[0])
         observe_column(self.columns[0], distribution, values, present)
 
     @property
-    def likelihood(self) -> partial[Scorer]:
+    def likelihood(self) -> partial[Any]:
         return partial(CustomDensity, self._distribution)
 
     def predictive(self) -> Scorer:

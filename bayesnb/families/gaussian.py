@@ -125,7 +125,7 @@ class GaussianBlock(NumericBlock):
             observe_column(column, dist.Normal(mean[:, j], sd[:, j]), values, present)
 
     @property
-    def likelihood(self) -> partial[Scorer]:
+    def likelihood(self) -> partial[Any]:
         return partial(Bell.normal, self.varies)
 
     def predictive(self) -> Scorer:
@@ -156,12 +156,12 @@ class GaussianBlock(NumericBlock):
         return np.where(self.varies, values, self.scaling.pooled().mean)
 
     def variables(self, parameters: Parameters) -> Iterator[Variable]:
-        for j in np.flatnonzero(self.varies):
+        for j in np.flatnonzero(self.varies).tolist():
             yield Variable(self.columns[j], "mean", parameters["mean"][..., j])
             yield Variable(self.columns[j], "sd", parameters["precision"][..., j] ** -0.5)
 
     def notes(self) -> dict[Column, str]:
-        constant = np.flatnonzero(self.varies == 0)
+        constant = np.flatnonzero(self.varies == 0).tolist()
         return {self.columns[j]: "constant in training, so it carries no evidence" for j in constant}
 
 

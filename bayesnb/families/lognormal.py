@@ -156,7 +156,7 @@ class LogNormalBlock(NumericBlock):
             numpyro.factor(f"jacobian[{self.columns[0]}]", jnp.sum(self._split.log_jacobian(cells), axis=1))
 
     @property
-    def likelihood(self) -> partial[Scorer]:
+    def likelihood(self) -> partial[Any]:
         return partial(Hurdle.of, self._split)
 
     def predictive(self) -> Scorer:

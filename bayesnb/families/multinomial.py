@@ -181,7 +181,7 @@ class MultinomialBlock(TableBlock):
             numpyro.factor(site, by_class[jnp.arange(len(outcome)), outcome])
 
     @property
-    def likelihood(self) -> partial[Scorer]:
+    def likelihood(self) -> partial[Any]:
         return partial(Words.of, self.position)
 
     def predictive(self) -> Scorer:

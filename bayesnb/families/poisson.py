@@ -117,7 +117,7 @@ class PoissonBlock(NumericBlock):
             observe_column(column, dist.Poisson(parameters["rate"][outcome, j]), values, present)
 
     @property
-    def likelihood(self) -> partial[Scorer]:
+    def likelihood(self) -> partial[Any]:
         return partial(CountDensity.poisson, self.varies)
 
     def predictive(self) -> Scorer:
@@ -155,9 +155,9 @@ class PoissonBlock(NumericBlock):
         return rng.poisson(parameters["rate"][outcome] * self.varies)
 
     def variables(self, parameters: Parameters) -> Iterator[Variable]:
-        for j in np.flatnonzero(self.varies):
+        for j in np.flatnonzero(self.varies).tolist():
             yield Variable(self.columns[j], "rate", parameters["rate"][..., j])
 
     def notes(self) -> dict[Column, str]:
-        zero = np.flatnonzero(~self.varies)
+        zero = np.flatnonzero(~self.varies).tolist()
         return {self.columns[j]: "always zero in training, so it carries no evidence" for j in zero}

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from bayesnb.backend.arrays import Array, next_power_of_two, pad_rows
 from bayesnb.backend.deferred import jax
-from bayesnb.conjugate.factor import Parameters
+from bayesnb.conjugate.factor import Parameters, Rule
 from bayesnb.errors import ConvergenceWarning, UnavailableError, warn
 from bayesnb.families.entries import Entries
 from bayesnb.families.source import Membership, Source
@@ -73,16 +73,14 @@ def settle(model: Model, sampler: Sampler, rows: Source, weight: Array) -> Step:
 
 def expectation_maximisation(model: Model, sampler: Sampler, rows: Source, weight: Array) -> Iterator[Step]:
     """Rounds of EM until they settle. A model for NUTS uses its predictive, which exists where a mode may not."""
-    if model.rule == "exact" and not all(factor.is_conjugate for factor in model.factors.values()):
-        rule = "map"
-    else:
-        rule = model.rule
+    has_predictive = all(factor.is_conjugate for factor in model.factors.values())
+    rule: Rule = "map" if model.rule == "exact" and not has_predictive else model.rule
     readers = [block.read(rows) for block in model.tally.blocks]
 
     def expect(fit: Fit) -> tuple[Array, float]:
         joint = in_blocks(fit, rows.n_rows, fit.log_joint(rows))
         # The labelled rows' unsmoothed estimates can rule a row out altogether.
-        joint[np.isneginf(joint).all(axis=1)] = fit.log_shares
+        joint[(joint == -np.inf).all(axis=1)] = fit.log_shares
         marginal = logsumexp(joint, axis=1)
         return np.exp(joint - marginal[:, None]), float(weight @ marginal)
 

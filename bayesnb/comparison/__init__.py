@@ -1,0 +1,7 @@
+"""The methods side by side, on rows that they were not fitted on."""
+
+from bayesnb.comparison.cross_validation import compare
+from bayesnb.comparison.curves import learning_curves
+from bayesnb.comparison.result import Comparison
+
+__all__ = ["Comparison", "compare", "learning_curves"]

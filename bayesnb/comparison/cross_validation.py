@@ -1,0 +1,171 @@
+"""Every method on the same folds."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+
+from bayesnb.backend.arrays import Array, log
+from bayesnb.comparison.result import BASE_RATE, Comparison
+from bayesnb.comparison.scores import HeldOut, score
+from bayesnb.comparison.trial import ALL_METHODS, CALIBRATED, Trial, chosen_methods, quietly
+from bayesnb.conjugate.factor import NoModeError
+from bayesnb.data.labels import label_array
+from bayesnb.errors import InputError, UnavailableError
+from bayesnb.inference.diagnostics import Diagnostics
+from bayesnb.inference.methods import parameter_count, require_room_for_draws
+from bayesnb.inference.target import plan, site_lengths
+from bayesnb.priors.options import check_whole
+
+type Fold = tuple[Array, Array]
+# NUTS is skipped, unless asked for, where all its folds would take more seconds than this.
+_PATIENCE = 120
+
+
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    methods: Sequence[str] | None = None,
+    cv: Any = 5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    random_state: int | None = 0,
+    **options: Any,
+) -> Comparison:
+    """Cross-validate MLE, MAP, the exact posterior, NUTS and the calibrated model beside the base rate.
+
+    `methods` picks from "mle", "map", "exact", "nuts" and "calibrated". `cv` is a number of shuffled,
+    stratified folds, a scikit-learn splitter, or (train, test) pairs. Rows that share a value of `groups`
+    stay in one fold. Other options, such as `features=`, go to the estimators.
+    """
+    trial = Trial.of(X, y, sample_weight, options | {"random_state": random_state})
+    group = None if groups is None else _group_codes(groups, trial.table.n_rows)
+    with quietly():
+        folds, notes = _scorable(trial, _split(trial, cv, group, random_state))
+        whole = trial.fit(trial.estimator("mle"), np.flatnonzero(trial.usable))
+        notes += [f"{column!r}: {note}." for b in whole.model_.blocks.values() for column, note in b.notes().items()]
+        tested = np.concatenate([test for _, test in folds])
+        fold = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
+        cluster = tested if group is None else group[tested]
+        held_out = HeldOut(trial.labels.outcome[tested], trial.weights(tested), fold, cluster)
+        log_proba = {BASE_RATE: np.concatenate([_base_rate(trial, *pair) for pair in folds])}
+        rows, runs = {BASE_RATE: score(log_proba[BASE_RATE], held_out)}, []
+        for method in ALL_METHODS if methods is None else chosen_methods(methods):
+            try:
+                estimator = trial.estimator(method)
+                if method == "nuts":
+                    _prepare_nuts(estimator, whole, len(folds), insist=methods is not None)
+                began = time.perf_counter()
+                log_proba[method], diagnostics = _predict(trial, estimator, folds)
+            except (UnavailableError, NoModeError) as error:
+                notes.append(f"Skipped {method}: {error}")
+                continue
+            rows[method] = {"seconds": time.perf_counter() - began} | score(log_proba[method], held_out)
+            rows[method] |= _worst(diagnostics)
+            runs += diagnostics
+    order = np.argsort(tested, kind="stable")
+    return Comparison(
+        table=pd.DataFrame(rows).T.rename_axis("method"),
+        predictions={method: np.exp(values[order]) for method, values in log_proba.items()},
+        outcome=held_out.outcome[order],
+        classes=label_array(trial.labels.classes, trial.labels.dtype),
+        n_folds=len(folds),
+        notes=[*_findings(rows, runs), *notes],
+    )
+
+
+def _group_codes(groups: Any, n_rows: int) -> Array:
+    if isinstance(groups, str) or np.shape(groups) != (n_rows,):
+        raise InputError(f"groups must hold one value for each of the {n_rows:,} rows, such as a column of ids.")
+    return pd.Series(groups).factorize(use_na_sentinel=False)[0]
+
+
+def _split(trial: Trial, cv: Any, group: Array | None, seed: int | None) -> list[Fold]:
+    rows = np.flatnonzero(trial.usable)
+    if cv is None or isinstance(cv, int | float | str | np.number):
+        check_whole("cv", 5 if cv is None else cv, 2)
+        cv = (StratifiedKFold if group is None else StratifiedGroupKFold)(cv or 5, shuffle=True, random_state=seed)
+    elif not hasattr(cv, "split") or hasattr(cv, "test_fold"):
+        # These folds are positions among all the user's rows.
+        everything = np.arange(trial.table.n_rows)
+        pairs = ((everything[train], everything[test]) for train, test in check_cv(cv).split())
+        return [(train[trial.usable[train]], test[trial.usable[test]]) for train, test in pairs]
+    try:
+        pairs = cv.split(rows[:, None], trial.labels.outcome[rows], None if group is None else group[rows])
+        return [(rows[train], rows[test]) for train, test in pairs]
+    except ValueError as error:
+        raise InputError(f"The {len(rows):,} rows cannot be split so: {error} Try a lower cv=.") from None
+
+
+def _scorable(trial: Trial, folds: list[Fold]) -> tuple[list[Fold], list[str]]:
+    """No method can predict a class that its training rows lack, so such test rows would only add infinities."""
+    outcome = trial.labels.outcome
+    kept = [(train, test[np.isin(outcome[test], outcome[train])]) for train, test in folds]
+    lost = sum(len(before) - len(after) for (_, before), (_, after) in zip(folds, kept, strict=True))
+    kept = [(train, test) for train, test in kept if len(test)]
+    if not kept:
+        raise InputError("No test row has a class that its training rows have too. Use other folds or groups.")
+    return kept, [f"{lost:,} rows are not scored, since no other fold has their class."] if lost else []
+
+
+def _base_rate(trial: Trial, train: Array, test: Array) -> Array:
+    counts = np.bincount(trial.labels.outcome[train], trial.weights(train), len(trial.labels.classes))
+    return np.tile(log(counts / counts.sum()), (len(test), 1))
+
+
+def _prepare_nuts(estimator: Any, whole: Any, n_folds: int, *, insist: bool) -> None:
+    model, sampler = whole.model_, estimator._sampler()
+    count = parameter_count(model)
+    seconds = n_folds * sampler.expected_seconds(count)
+    if seconds > _PATIENCE and not insist:
+        raise UnavailableError(
+            f"its {count:,} parameters would take about {seconds / 60:,.0f} minutes. "
+            "To run it all the same, name 'nuts' in methods."
+        )
+    require_room_for_draws(model, sampler)
+    # A fold may lack some levels. Padded to the size of the whole, all folds share one compilation.
+    conjugate = {name: factor for name, factor in model.factors.items() if factor.is_conjugate}
+    estimator._room = site_lengths(plan(conjugate, {}).target)
+
+
+def _predict(trial: Trial, estimator: Any, folds: list[Fold]) -> tuple[Array, list[Diagnostics]]:
+    parts, diagnostics = [], []
+    for train, test in folds:
+        parts.append(trial.log_proba(trial.fit(estimator, train), test))
+        if estimator.method == "nuts":
+            diagnostics.append(estimator.diagnostics_)
+    return np.concatenate(parts), diagnostics
+
+
+def _worst(runs: list[Diagnostics]) -> dict[str, float]:
+    if not runs:
+        return {}
+    r_hat, ess, divergences = np.array([(run.r_hat, run.ess, run.divergences) for run in runs]).T
+    return {"r_hat": r_hat.max(), "ess": ess.min(), "divergences": divergences.sum()}
+
+
+def _findings(rows: dict[str, dict[str, float]], runs: list[Diagnostics]) -> list[str]:
+    notes = [
+        f"The log loss of {method} is infinite: it gave probability zero to the true class of "
+        f"{row['infinite_rows']:,.0f} row{'s' * (row['infinite_rows'] > 1)}."
+        for method, row in rows.items()
+        if row["infinite_rows"]
+    ]
+    if failed := [run for run in runs if not run.converged]:
+        notes.append(
+            f"NUTS has not converged in {len(failed)} of {len(runs)} folds: {'; '.join(failed[0].problems())}."
+        )
+    plain = next((rows[method] for method in ("exact", "nuts", "map", "mle") if method in rows), None)
+    if plain and plain["overconfidence"] > max(2 * plain["overconfidence_se"], 0.01):
+        note = (
+            f"Naive Bayes is overconfident here: it is {plain['accuracy'] + plain['overconfidence']:.0%} sure on "
+            f"average, and right {plain['accuracy']:.0%} of the time. CalibratedNaiveBayes corrects for that"
+        )
+        calibrated = rows.get(CALIBRATED, plain)["log_loss"]
+        gain = f", and takes the log loss from {plain['log_loss']:.3f} to {calibrated:.3f}"
+        notes.append(note + gain * (calibrated < plain["log_loss"]) + ".")
+    return notes

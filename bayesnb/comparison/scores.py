@@ -1,0 +1,87 @@
+"""Scores of held-out predictions.
+
+Each is the mean of a value for every row, so one formula gives all their standard errors.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array, ratio
+
+_CALIBRATION_BINS = 10
+
+
+class HeldOut(NamedTuple):
+    """The test rows of all the folds."""
+
+    outcome: Array
+    weight: Array
+    fold: Array
+    # Rows of one cluster, such as a group or a row tested twice, are not independent.
+    cluster: Array
+
+    def estimate(self, values: Array) -> tuple[float, float]:
+        """The weighted mean and its standard error."""
+        mean = float(np.average(values, weights=self.weight))
+        n_clusters = np.count_nonzero(np.bincount(self.cluster))
+        if not np.isfinite(mean) or n_clusters < 2:
+            return mean, np.nan
+        deviations = np.bincount(self.cluster, self.weight * (values - mean)) / self.weight.sum()
+        return mean, float(np.sqrt(deviations @ deviations * n_clusters / (n_clusters - 1)))
+
+
+def score(log_proba: Array, held_out: HeldOut) -> dict[str, float]:
+    proba, rows = np.exp(log_proba), np.arange(len(log_proba))
+    is_right, confidence = proba.argmax(axis=1) == held_out.outcome, proba.max(axis=1)
+    log_loss = -log_proba[rows, held_out.outcome]
+    by_row = {
+        "accuracy": is_right.astype(float),
+        "roc_auc": _auc_values(log_proba, held_out),
+        "log_loss": log_loss,
+        # As in scikit-learn, two classes score from 0 to 1.
+        "brier": ((proba**2).sum(axis=1) - 2 * np.exp(-log_loss) + 1) / (2 if proba.shape[1] == 2 else 1),
+        "calibration_error": _calibration_values(confidence, is_right, held_out.weight),
+        "overconfidence": confidence - is_right,
+    }
+    scores = {"infinite_rows": float(np.isinf(log_loss).sum())}
+    for name, values in by_row.items():
+        scores[name], scores[f"{name}_se"] = held_out.estimate(values)
+    return scores
+
+
+def _calibration_values(confidence: Array, is_right: Array, weight: Array) -> Array:
+    """Their mean is |confidence − accuracy| within equal-width bins of confidence, averaged over the bins."""
+    bins, gap = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1), confidence - is_right
+    return np.sign(np.bincount(bins, weight * gap))[bins] * gap
+
+
+def _auc_values(log_proba: Array, held_out: HeldOut) -> Array:
+    """Their mean is the one-against-rest AUC, averaged over classes, and their spread is DeLong's.
+
+    Rows are ranked within their fold, since each fold's model has a scale of its own.
+    """
+    folds = [np.flatnonzero(held_out.fold == fold) for fold in np.unique(held_out.fold)]
+    weight, values = held_out.weight, []
+    for label in range(log_proba.shape[1]) if log_proba.shape[1] > 2 else range(1, log_proba.shape[1]):
+        is_positive, wins = held_out.outcome == label, np.full(len(weight), np.nan)
+        for rows in folds:
+            wins[rows] = _share_of_pairs_won(log_proba[rows, label], is_positive[rows], weight[rows])
+        counted = weight * ~np.isnan(wins)
+        if counted.any():
+            wins, sides = np.nan_to_num(wins), np.bincount(is_positive, counted)
+            auc = wins @ (counted * is_positive) / sides[1]
+            centred = wins - (np.bincount(is_positive, counted * wins) / sides)[is_positive.astype(int)]
+            values.append(auc + (counted > 0) * centred * weight.sum() / sides[is_positive.astype(int)])
+    return np.mean(values, axis=0) if values else np.full(len(weight), np.nan)
+
+
+def _share_of_pairs_won(scores: Array, is_positive: Array, weight: Array) -> Array:
+    """For each row, the share of its pairs with the other side that are in the right order. Ties count half."""
+    rank = np.unique(scores, return_inverse=True)[1]
+
+    def share_below(side: Array) -> Array:
+        mass = np.bincount(rank, weight * side)
+        return ratio(mass.cumsum() - mass / 2, mass.sum(), np.nan)[rank]
+
+    return np.where(is_positive, share_below(~is_positive), 1 - share_below(is_positive))
