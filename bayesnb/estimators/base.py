@@ -16,6 +16,7 @@ from bayesnb.data.labels import Labelled, label_array
 from bayesnb.data.schema import Schema
 from bayesnb.data.table import Table
 from bayesnb.errors import InputError, warn
+from bayesnb.estimators.per_row import PerRowMixin
 from bayesnb.families import Family
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.predictor import in_blocks, probabilities
@@ -30,7 +31,7 @@ class Fitted(NamedTuple):
     label_dtype: str | None
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
     _fitted: Fitted
     # Cross-validation sets this, so that the samplers of its folds share a compilation.
     _room: dict[str, int] | None = None
@@ -120,7 +121,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             check_number("target_accept", self.target_accept)
             if self.target_accept >= 1:
                 raise InputError(f"target_accept must lie between 0 and 1, not {self.target_accept!r}.")
-        seed, device = _seed(self.random_state), Device.named(self.device)
+        seed, device = as_seed(self.random_state), Device.named(self.device)
         return Sampler(self.draws, self.chains, self.warmup, self.target_accept, seed, device, self._room or {})
 
 
@@ -136,7 +137,7 @@ def announce(lines: list[str], n_left_out: int = 0) -> None:
         warn("\n".join(unlabelled + lines))
 
 
-def _seed(random_state: Any) -> int:
+def as_seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState):
         return int(random_state.randint(2**31))
     if random_state is None or isinstance(random_state, np.random.Generator):

@@ -12,7 +12,8 @@ from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Labelled, as_series, encode_labels, training_membership
 from bayesnb.data.schema import Features, Schema
 from bayesnb.errors import InputError, UnavailableError
-from bayesnb.estimators.base import Classifier, Fitted, announce, require_labels
+from bayesnb.estimators.base import Fitted, announce, require_labels
+from bayesnb.estimators.inspection import InspectableClassifier
 from bayesnb.estimators.semi_supervised import fit_with_unlabelled
 from bayesnb.families.levels import in_order
 from bayesnb.inference.diagnostics import Diagnostics
@@ -24,7 +25,7 @@ from bayesnb.model.tally import Tally
 from bayesnb.priors.options import check_choice, check_number
 
 
-class NaiveBayes(Classifier):
+class NaiveBayes(InspectableClassifier):
     """Naive Bayes on a table as it comes, by maximum likelihood, MAP or the full posterior.
 
     Parameters

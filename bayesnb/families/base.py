@@ -61,6 +61,8 @@ class Family(ABC):
     name: ClassVar[str]
     # Whether cells are numbers, as opposed to levels or text.
     numeric: ClassVar[bool] = True
+    # Whether a row is a bag of words, as opposed to one value in each column.
+    bag_of_words: ClassVar[bool] = False
     registry: ClassVar[dict[str, type["Family"]]] = {}
 
     def __init_subclass__(cls) -> None:

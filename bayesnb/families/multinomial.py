@@ -40,6 +40,7 @@ class Multinomial(TableFamily):
     """Columns that together count the words of a document. Counts may be fractional, as TF-IDF is."""
 
     name = "multinomial"
+    bag_of_words = True
     # Smoothing as heavy as for categories would swamp the few counts that most words have.
     default_concentration = 1.1
 

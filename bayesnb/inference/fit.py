@@ -1,15 +1,16 @@
 """A model with what inference found: the one result of all four methods."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import logsumexp
 
 from bayesnb.backend.arrays import Array, log, ratio, remainder
+from bayesnb.backend.device import Device
 from bayesnb.backend.randomness import Randomness
-from bayesnb.backend.threads import row_blocks
+from bayesnb.backend.threads import in_threads, row_blocks
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.errors import UnavailableError
 from bayesnb.families.base import Scorer, fold_draws
@@ -19,6 +20,9 @@ from bayesnb.inference.nuts import Run, Sampler
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.limits import require_room
 from bayesnb.model.model import CLASS, Model, by_block
+
+# Up to this many numbers, a block's draws are kept between calls.
+_HELD_CELLS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,16 +73,26 @@ class Fit:
             return {key: value[spaced] for key, value in by_block(self.run.draws)[name].items()}
         drawn = self._drawn.get(name, {})
         if not drawn or len(next(iter(drawn.values()))) != count:
-            drawn = self._drawn[name] = self._draw(name, count)
+            what = f"Draws of {self.model.describe(name)}"
+            require_room(what, "Lower draws=.", draws=count, parameters=self.model.dimension(name))
+            parts = list(self.draw_batches(name, count))
+            drawn = self._drawn[name] = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
         return drawn
 
-    def _draw(self, name: str, count: int) -> Parameters:
+    def draw_batches(self, name: str, count: int) -> Iterator[Parameters]:
+        """The same draws a few at a time, for blocks with too many parameters to hold them all."""
+        batches = row_blocks(min(count, self.n_draws), self.model.dimension(name))
+        if self.run is None:
+            return in_threads(partial(self._draw, name), batches)
+        drawn = self.draws(name, count)
+        return ({key: value[batch] for key, value in drawn.items()} for batch in batches)
+
+    def _draw(self, name: str, batch: slice) -> Parameters:
         drawn: Parameters = {}
         for stream, (factor_name, factor) in enumerate(self.model.factors.items(), start=1):
             if factor_name.partition(".")[0] == name:
-                posterior, what = factor.posterior, f"Draws of {self.model.describe(name)}"
-                require_room(what, "Lower draws=.", draws=count, parameters=posterior.dimension)
-                drawn |= posterior.draw(Randomness([self.sampler.seed, stream], self.sampler.device), (count,))
+                randomness = Randomness([self.sampler.seed, stream, batch.start], self.sampler.device)
+                drawn |= factor.posterior.draw(randomness, (batch.stop - batch.start,))
         return drawn
 
     def log_share_draws(self, count: int | None = None) -> Array:
@@ -129,19 +143,29 @@ class Fit:
 
     def log_joint_draws(self, source: Source, count: int) -> Callable[[slice], Array]:
         log_shares = self.log_share_draws(count)
-        parts = [
-            (block.likelihood(fold_draws(self.draws(name, count))), block.read(source))
-            for name, block in self.model.blocks.items()
-        ]
         device = self.sampler.device.for_work(source.n_rows * self.width * log_shares.size)
+        parts = [self._scores_under_draws(name, source, len(log_shares), device) for name in self.model.blocks]
 
         def joint(rows: slice) -> Array:
             total = np.tile(log_shares.ravel(), (rows.stop - rows.start, 1))
-            for scorer, read in parts:
-                total += scorer.bulk(read(rows), device)
+            for scores in parts:
+                total += scores(rows)
             return total.reshape(len(total), *log_shares.shape)
 
         return joint
+
+    def _scores_under_draws(self, name: str, source: Source, count: int, device: Device) -> Callable[[slice], Array]:
+        """One block's part of `log_joint_draws`, as (row, draw × class)."""
+        block, dimension = self.model.blocks[name], self.model.dimension(name)
+        read = block.read(source)
+        if self.run or count * dimension <= _HELD_CELLS or source.n_rows * len(self.classes) > dimension:
+            scorer = block.likelihood(fold_draws(self.draws(name, count)))
+            return lambda rows: scorer.bulk(read(rows), device)
+        # With more words than rows, the rows' scores take less room than the draws.
+        shape = {"rows": source.n_rows, "draws": count, "classes": len(self.classes)}
+        require_room(f"The scores of {self.model.describe(name)}", "Lower draws=, or pass fewer rows.", **shape)
+        cells, batches = read(slice(0, source.n_rows)), self.draw_batches(name, count)
+        return np.hstack([block.likelihood(fold_draws(batch)).bulk(cells, device) for batch in batches]).__getitem__
 
     def _averaged_joint(self, source: Source) -> Callable[[slice], Array]:
         under_draws = self.log_joint_draws(source, self.n_draws)

@@ -103,6 +103,14 @@ class Model:
             factors |= {name + suffix: factor for suffix, factor in block.factors.items()}
         return factors
 
+    def factors_of(self, name: str) -> list[Factor]:
+        """Those of one block, or of `CLASS`."""
+        return [factor for key, factor in self.factors.items() if key.partition(".")[0] == name]
+
+    def dimension(self, name: str) -> int:
+        """How many numbers one draw of a block's parameters holds."""
+        return sum(factor.prior.dimension for factor in self.factors_of(name))
+
     def _class_factor(self) -> Factor:
         concentration: Any = self.assumptions.class_concentration or self.assumptions.concentration
         if isinstance(concentration, Mapping):

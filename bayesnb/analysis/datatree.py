@@ -1,0 +1,72 @@
+"""From variables to the labelled datasets of an ArviZ `DataTree`."""
+
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayesnb.analysis.names import Namer, escaped, portable_labels
+from bayesnb.backend.arrays import Array
+from bayesnb.families.base import Variable
+from bayesnb.families.source import Column
+from bayesnb.inference.predictor import PRIOR_TERM
+
+# The name of the labels among the observed and predicted values.
+TARGET = "y"
+# ArviZ gives these a meaning, or uses them for dimensions of its own.
+_RESERVED = ("chain", "draw", "sample", "label", "outcome", "row", "summary", "column", "group")
+
+
+class Labeller:
+    """Names the arrays of one export, so that a variable has the same name in every group."""
+
+    def __init__(self, classes: Sequence[Hashable]) -> None:
+        self._coords = {"outcome": portable_labels(classes)}
+        self._namer = Namer([TARGET, *_RESERVED])
+        self._names: dict[tuple[Column, str], str] = {}
+
+    def name(self, column: Column, suffix: str = "") -> str:
+        """`<column>_<suffix>`, unless that is taken or holds something that a DataTree forbids."""
+        if (column, suffix) not in self._names:
+            stem = "class" if column == PRIOR_TERM else escaped(str(column)).replace("/", "_").strip(". ")
+            self._names[column, suffix] = self._namer("_".join(filter(None, [stem or "unnamed", suffix])))
+        return self._names[column, suffix]
+
+    def dimension(self, column: Column, suffix: str, labels: Sequence[Hashable]) -> str:
+        """Each column gets dimensions of its own, since xarray would pad a shared one to the longest."""
+        name = self.name(column, suffix)
+        if name not in self._coords:
+            self._coords[name] = portable_labels(labels)
+        return name
+
+    def row_dimension(self, labels: Sequence[Hashable]) -> str:
+        self._coords["row"] = portable_labels(labels)
+        return "row"
+
+    def array(self, values: Array, dims: Sequence[str] = (), chains: int | None = None, **attrs: Any) -> xr.DataArray:
+        """With `chains`, the first axis holds their draws end to end."""
+        coords = {dim: self._coords[dim] for dim in dims}
+        if chains is not None:
+            values = values.reshape(chains, len(values) // chains, *values.shape[1:])
+            coords = {"chain": np.arange(chains), "draw": np.arange(values.shape[1])} | coords
+        return xr.DataArray(values, coords, list(coords), attrs=attrs)
+
+    def dataset(self, variables: Iterable[Variable], chains: int) -> xr.Dataset:
+        arrays = {}
+        for column, name, values, levels, shared in variables:
+            dims = [] if shared else ["outcome"]
+            if levels is not None:
+                dims.append(self.dimension(column, "level", levels))
+            # A copy keeps a user's edits from reaching the fitted model.
+            arrays[self.name(column, name)] = self.array(np.array(values), dims, chains)
+        return xr.Dataset(arrays)
+
+    def sample_stats(self, stats: Mapping[str, Array]) -> xr.Dataset:
+        """From a sampler's records (chain, draw)."""
+        return xr.Dataset({name: self.array(values.flatten(), chains=len(values)) for name, values in stats.items()})
+
+
+def as_datatree(groups: Mapping[str, xr.Dataset]) -> xr.DataTree:
+    described = {"inference_library": "bayesnb"}
+    return xr.DataTree.from_dict({name: group.assign_attrs(described) for name, group in groups.items() if group})

@@ -1,0 +1,52 @@
+"""A fit as ArviZ reads it."""
+
+from functools import partial
+from typing import Any
+
+import xarray as xr
+
+from bayesnb.analysis.datatree import Labeller, as_datatree
+from bayesnb.analysis.intervals import DEFAULT_DRAWS
+from bayesnb.analysis.replicates import row_groups
+from bayesnb.analysis.variables import Selection, listed, prior_draws
+from bayesnb.data.labels import Labelled
+from bayesnb.data.schema import Schema
+from bayesnb.errors import UnavailableError, warn
+from bayesnb.inference.fit import Fit
+from bayesnb.inference.predictor import PRIOR_TERM
+from bayesnb.model.model import CLASS
+
+
+def to_datatree(fit: Fit, schema: Schema, rows: Labelled | None = None, columns: Any = None) -> xr.DataTree:
+    model, chains, n_prior = fit.model, fit.sampler.chains, min(fit.n_draws, DEFAULT_DRAWS)
+    selection, labeller = Selection.of(fit, schema, columns), Labeller(fit.classes)
+    if selection.too_large:
+        first, size = next(iter(selection.too_large.items()))
+        warn(
+            f"Left {listed(list(selection.too_large), 4)} out of the export ({size}), since ArviZ would be slow on "
+            f"so many parameters. To choose what is exported, pass for example columns=[{first!r}]."
+        )
+    groups = {
+        "posterior": labeller.dataset(selection.variables(model, fit.draws), chains),
+        "log_prior": _log_prior(fit, selection, labeller),
+    }
+    if fit.run is not None:
+        groups["sample_stats"] = labeller.sample_stats(fit.run.stats)
+    try:
+        groups["prior"] = labeller.dataset(selection.variables(model, partial(prior_draws, fit, count=n_prior)), 1)
+    except UnavailableError as error:
+        warn(f"The export has no prior groups. {error}")
+    if rows is not None:
+        groups |= row_groups(fit, rows, selection, labeller, with_prior="prior" in groups)
+    return as_datatree(groups)
+
+
+def _log_prior(fit: Fit, selection: Selection, labeller: Labeller) -> xr.Dataset:
+    """A variable for each block. The priors of other blocks have no say, unless unlabelled rows tie them together."""
+    arrays = {}
+    for name in [CLASS, *(fit.model.blocks if fit.used_unlabelled else selection.blocks)]:
+        if factors := fit.model.factors_of(name):
+            density = sum(factor.prior.log_prob(fit.draws(name)) for factor in factors)
+            label = labeller.name(PRIOR_TERM, "prob") if name == CLASS else name
+            arrays[label] = labeller.array(density, chains=fit.sampler.chains)
+    return xr.Dataset(arrays)

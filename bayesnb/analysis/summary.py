@@ -1,0 +1,92 @@
+"""What a fit learned, as one table."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesnb.analysis.intervals import DEFAULT_PROB, affordable_draws, bounds_of, quantile_levels
+from bayesnb.analysis.names import MISSING
+from bayesnb.analysis.variables import Selection, class_variable, point_as_draw
+from bayesnb.data.guess import DROP
+from bayesnb.data.schema import Schema
+from bayesnb.families.base import Variable
+from bayesnb.families.source import Column
+from bayesnb.inference.fit import Fit
+from bayesnb.inference.predictor import PRIOR_TERM
+from bayesnb.model.model import CLASS
+
+_KEYS = ["column", "parameter", "level", "outcome"]
+
+
+def variable_table(variables: Iterable[Variable], classes: Sequence[Hashable], prob: float | None) -> pd.DataFrame:
+    """A row for each number in variables whose first axis is the draws.
+
+    `estimate` is the median. With a `prob` there are `lower` and `upper` too. A key that does not apply is "".
+    """
+    keys: list[tuple[Hashable, ...]] = []
+    bounds = [np.empty((0, 3))]
+    for variable in variables:
+        levels = [""] if variable.levels is None else [MISSING if level is None else level for level in variable.levels]
+        outcomes = [""] if variable.shared else classes
+        keys += product([variable.column], [variable.name], levels, outcomes)
+        # The classes go side by side, since it is their differences that a reader looks for.
+        values = variable.values.reshape(len(variable.values), len(outcomes), len(levels)).swapaxes(1, 2)
+        bounds.append(bounds_of(values, prob or DEFAULT_PROB).reshape(-1, 3))
+    lower, median, upper = np.concatenate(bounds).T
+    table = pd.DataFrame(keys, columns=_KEYS, dtype=object).assign(estimate=median)
+    return table if prob is None else table.assign(lower=lower, upper=upper)
+
+
+def interval_prob(fit: Fit, prob: float | None) -> float | None:
+    """None for a point estimate, unless an interval was asked for, which it refuses."""
+    if prob is None:
+        return None if fit.point is not None else DEFAULT_PROB
+    quantile_levels(prob)
+    _ = fit.n_draws
+    return prob
+
+
+def column_notes(fit: Fit, schema: Schema) -> dict[Column, str]:
+    """Why a column was left out or converted, and whatever its family has to say of it."""
+    notes = {column: "left out, as features= asked" for column, family in schema.families.items() if family == DROP}
+    for column, (family, reason) in schema.remarks.items():
+        notes[column] = f"{'left out' if family == DROP else 'read as numbers'}: {reason}"
+    for block in fit.model.blocks.values():
+        for column, note in block.notes().items():
+            notes[column] = f"{notes[column]}; {note}" if column in notes else note
+    return notes
+
+
+def family_names(fit: Fit, schema: Schema) -> dict[Column, str]:
+    """Of each term, and each column that was left out."""
+    names = {term: block.family.name for block in fit.model.blocks.values() for term in block.terms}
+    return names | {column: DROP for column, family in schema.families.items() if family == DROP}
+
+
+def summarise(fit: Fit, schema: Schema, columns: Any = None, prob: float | None = None) -> pd.DataFrame:
+    model, prob, selection = fit.model, interval_prob(fit, prob), Selection.of(fit, schema, columns)
+    if fit.point is not None:
+        variables = selection.variables(model, partial(point_as_draw, fit))
+    else:
+        variables = selection.variables(
+            model, lambda name: fit.draws(name, affordable_draws(model.dimension(name), fit.n_draws))
+        )
+    notes, families = column_notes(fit, schema), family_names(fit, schema)
+    if CLASS not in model.factors:
+        fixed = class_variable(model, partial(point_as_draw, fit))
+        variables.insert(0, fixed._replace(values=fixed.values[None]))
+        notes[PRIOR_TERM] = "fixed by class_prior="
+    for column, size in selection.too_large.items():
+        hint = f"{size}: see ranking(), or summary(columns=[{column!r}])"
+        notes[column] = f"{notes[column]}; {hint}" if column in notes else hint
+    table = variable_table(variables, model.classes, prob)
+    shown = {variable.column for variable in variables}
+    if columns is None and (others := [(column, "", "", "") for column in families if column not in shown]):
+        table = pd.concat([table, pd.DataFrame(others, columns=_KEYS, dtype=object)], ignore_index=True)
+    table.insert(1, "family", [families.get(column, "") for column in table["column"]])
+    is_first = ~table["column"].duplicated()
+    return table.assign(note=np.where(is_first, [notes.get(column, "") for column in table["column"]], ""))

@@ -1,0 +1,126 @@
+"""A fit's parameters as users read them, chosen by the names of their columns."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bayesnb.backend.randomness import Randomness
+from bayesnb.conjugate.factor import Parameters
+from bayesnb.data.schema import Schema
+from bayesnb.errors import InputError, UnavailableError
+from bayesnb.families.base import Variable
+from bayesnb.families.source import Column
+from bayesnb.inference.fit import Fit
+from bayesnb.inference.predictor import PRIOR_TERM
+from bayesnb.limits import require_room
+from bayesnb.model.model import CLASS, Model
+
+# Unless asked for by name, larger tables and wider blocks are left out of a summary or an export.
+MAX_LEVELS, MAX_COLUMNS = 50, 500
+
+# From the name of a block, or `CLASS`, to its parameters.
+type ParameterSource = Callable[[str], Parameters]
+
+
+class Selection(NamedTuple):
+    """The columns to report on. Counts that share one table go by the name of their term."""
+
+    blocks: dict[str, set[Column]]
+    order: dict[Column, int]
+    # What was left out for its size, and that size in words.
+    too_large: dict[Column, str]
+
+    @classmethod
+    def of(cls, fit: Fit, schema: Schema, columns: Iterable[Column] | Column | None) -> Self:
+        order = {column: place for place, column in enumerate(schema.columns)}
+        if columns is None:
+            blocks, too_large = _within_limits(fit)
+            return cls(blocks, order, too_large)
+        blocks = {}
+        for column in as_columns(columns, schema):
+            name, term = locate(fit.model, schema, column)
+            blocks.setdefault(name, set()).add(term)
+        return cls(blocks, order, {})
+
+    def variables(self, model: Model, parameters: ParameterSource) -> list[Variable]:
+        """The class probabilities if they were learned, and then the columns in the user's order."""
+        found = [
+            variable
+            for name, terms in self.blocks.items()
+            for variable in model.blocks[name].variables(parameters(name))
+            if variable.column in terms
+        ]
+        found.sort(key=lambda variable: self.order.get(variable.column, len(self.order)))
+        return [class_variable(model, parameters), *found] if CLASS in model.factors else found
+
+
+def class_variable(model: Model, parameters: ParameterSource) -> Variable:
+    learned = {CLASS: parameters(CLASS)} if CLASS in model.factors else {}
+    return Variable(PRIOR_TERM, "prob", np.exp(model.log_shares(learned)))
+
+
+def as_columns(columns: Iterable[Column] | Column, schema: Schema) -> list[Column]:
+    """One name may stand without a list around it."""
+    is_one = isinstance(columns, str) or (isinstance(columns, tuple) and columns in schema.families)
+    return list(columns) if isinstance(columns, Iterable) and not is_one else [columns]
+
+
+def locate(model: Model, schema: Schema, column: Column) -> tuple[str, Column]:
+    """The block that models a column, and the name under which the block reports on it."""
+    for name, block in model.blocks.items():
+        if column in block.terms:
+            return name, column
+    for name, block in model.blocks.items():
+        if column in block.columns:
+            return name, block.terms[0]
+    if isinstance(column, Hashable) and column in schema.families:
+        raise InputError(f"Column {column!r} was left out of the model. To use it, give it a family in features=.")
+    terms = [term for block in model.blocks.values() for term in block.terms]
+    raise InputError(f"The model has no column {column!r}. Choose from {listed(terms)}.")
+
+
+def listed(names: Sequence[Hashable], most: int = 12) -> str:
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def _within_limits(fit: Fit) -> tuple[dict[str, set[Column]], dict[Column, str]]:
+    blocks: dict[str, set[Column]] = {}
+    too_large: dict[Column, str] = {}
+    for name, block in fit.model.blocks.items():
+        if len(block.terms) > MAX_COLUMNS:
+            too_large |= dict.fromkeys(block.terms, f"one of {len(block.terms):,} {block.family.name} columns")
+            continue
+        for variable in block.variables(one_value(fit, name)):
+            if variable.levels is not None and len(variable.levels) > MAX_LEVELS:
+                unit = "words" if block.family.bag_of_words else "levels"
+                too_large[variable.column] = f"{len(variable.levels):,} {unit}"
+            else:
+                blocks.setdefault(name, set()).add(variable.column)
+    return {name: kept for name, terms in blocks.items() if (kept := terms - too_large.keys())}, too_large
+
+
+def one_value(fit: Fit, name: str) -> Parameters:
+    """The point estimate or any one draw, which shows what variables a block has."""
+    if fit.point is not None:
+        return fit.point[name]
+    return {key: value[0] for key, value in next(fit.draw_batches(name, 1)).items()}
+
+
+def point_as_draw(fit: Fit, name: str) -> Parameters:
+    return {key: value[None] for key, value in one_value(fit, name).items()}
+
+
+def prior_draws(fit: Fit, name: str, count: int, seed: int | None = None) -> Parameters:
+    """Draws (draw, class, ...) from the prior of a block, or of `CLASS`."""
+    model, described = fit.model, fit.model.describe(name)
+    require_room(f"Prior draws of {described}", "Lower draws=.", draws=count, parameters=model.dimension(name))
+    # The name keeps the blocks' streams apart, from each other and from the posterior's.
+    randomness = Randomness([fit.sampler.seed if seed is None else seed, *b"prior ", *name.encode()])
+    try:
+        draws = [factor.prior.draw(randomness, (count,)) for factor in model.factors_of(name)]
+    except NotImplementedError:
+        raise UnavailableError(
+            f"The prior of {described} cannot be drawn from, as happens when it is improper. Give it a proper one."
+        ) from None
+    return {key: value for drawn in draws for key, value in drawn.items()}

@@ -1,0 +1,46 @@
+"""What a fitted `NaiveBayes` can say of itself."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesnb.analysis.simulation import simulate
+from bayesnb.analysis.summary import summarise
+from bayesnb.data.labels import Labelled
+from bayesnb.errors import InputError
+from bayesnb.estimators.base import Classifier, as_seed
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class InspectableClassifier(Classifier):
+    """A classifier whose predictor is a `Fit` of the generative model."""
+
+    def summary(self, columns: Any = None, prob: float | None = None) -> pd.DataFrame:
+        """A row for each parameter, in its column's own units, and one for each column that was left out.
+
+        Under a posterior, `estimate` is the median, and `lower` and `upper` hold `prob` (0.9) between them.
+        Tables of over 50 levels are listed only when `columns` names them.
+        """
+        schema, fit, _ = self._state
+        return summarise(fit, schema, columns, prob)
+
+    def to_arviz(self, X: Any = None, y: Any = None, columns: Any = None) -> "xr.DataTree":
+        """The posterior, the prior, the log prior and the sampler's statistics, for ArviZ.
+
+        Given the training rows, it also holds their joint log likelihood and the predictive groups.
+        Tables of over 50 levels are exported only when `columns` names them.
+        """
+        from bayesnb.analysis.export import to_datatree
+
+        if (X is None) != (y is None):
+            raise InputError("to_arviz needs both X and y, or neither. To choose columns, pass columns=[...].")
+        schema, fit, _ = self._state
+        return to_datatree(fit, schema, None if X is None else Labelled.of(self._read(X)[1], y), columns)
+
+    def sample(self, n: int, *, prior: bool = False, random_state: Any = None) -> tuple[pd.DataFrame, pd.Series]:
+        """Synthetic rows and their labels, from the posterior predictive or else the `prior` predictive."""
+        schema, fit, _ = self._state
+        X, outcome = simulate(fit, schema, n, as_seed(random_state), prior=prior)
+        return X, pd.Series(self.classes_[outcome], name="outcome").infer_objects()

@@ -1,0 +1,42 @@
+"""What every estimator can say of each row, beyond its prediction."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from bayesnb.analysis import rows
+from bayesnb.analysis.intervals import DEFAULT_PROB
+from bayesnb.data.table import Table
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class PerRowMixin:
+    """Results keep the index of X. `draws` is how many posterior draws to use, by default 1,000."""
+
+    _read: Callable[[Any], tuple[Any, Table]]
+
+    def sample_proba(self, X: Any, draws: int | None = None) -> "xr.DataArray":
+        """The class probabilities under each posterior draw, as (draw, row, outcome)."""
+        return rows.sample_proba(*self._read(X), draws)
+
+    def predict_interval(self, X: Any, prob: float = DEFAULT_PROB, draws: int | None = None) -> pd.DataFrame:
+        """For each class, the `lower` bound, `median` and `upper` bound of its probability.
+
+        These are quantiles of `sample_proba`. They show what the data leave open if the model is right,
+        not whether it is, and need not contain `predict_proba`.
+        """
+        return rows.predict_interval(*self._read(X), prob, draws)
+
+    def uncertainty(self, X: Any, draws: int | None = None) -> pd.DataFrame:
+        """Each row's entropy in nats: the `total`, its `noise`, and the `lack_of_data` that more rows would cure."""
+        return rows.uncertainty(*self._read(X), draws)
+
+    def explain(self, X: Any) -> "xr.DataArray":
+        """Log scores (row, term, outcome). The softmax of their sum over `term` is `predict_proba`.
+
+        `explain(X).sel(row=label).to_pandas()` is one row's table. A missing cell adds zero.
+        """
+        return rows.explain(*self._read(X))
