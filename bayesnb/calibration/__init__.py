@@ -1,0 +1,1 @@
+"""Learned weights on naive Bayes's terms, and terms for columns that act together."""

@@ -1,0 +1,161 @@
+"""Columns made from the user's: numbers on another scale, and grids of bins and levels.
+
+Their blocks only read differently. The likelihoods are the Gaussian and categorical families' own.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array
+from bayesnb.conjugate.tables import Tables
+from bayesnb.families.base import Block
+from bayesnb.families.categorical import Categorical, CategoricalBlock
+from bayesnb.families.gaussian import Gaussian, GaussianBlock
+from bayesnb.families.source import Column, Reader, Source
+
+
+def _readers(source: Source, columns: Sequence[Column]) -> Reader:
+    """For a slice of rows, the numbers of each of these columns, which are read once however often named."""
+    distinct = list(dict.fromkeys(columns))
+    numbers = source.numbers(distinct) if distinct else None
+    return lambda rows: dict(zip(distinct, np.asfortranarray(numbers(rows)).T, strict=True)) if numbers else {}
+
+
+class Scale(NamedTuple):
+    """A number held within its training range, so that no wild value outvotes the other columns."""
+
+    column: Column
+    low: float
+    high: float
+    # With a shift, the scale is log(x + shift).
+    shift: float | None = None
+
+    def apply(self, x: Array) -> Array:
+        x = x.clip(self.low, self.high)
+        return x if self.shift is None else np.log(x + self.shift)
+
+
+# A weighted sum of scales, most often of just one.
+type Blend = tuple[tuple[float, Scale], ...]
+
+
+@dataclass(frozen=True)
+class Curves(Gaussian):
+    """Bell curves whose columns are `Blend`s."""
+
+    def start(self, columns: Sequence[Column], source: Source) -> tuple[Block, Reader]:
+        return CurveBlock(self, columns).started(source)
+
+
+@dataclass(frozen=True, eq=False)
+class CurveBlock(GaussianBlock):
+    columns: Sequence[Blend]
+
+    def read(self, source: Source) -> Reader:
+        numbers = _readers(source, [scale.column for blend in self.columns for _, scale in blend])
+
+        def cells(rows: slice) -> Array:
+            x = numbers(rows)
+            return np.array([sum(k * scale.apply(x[scale.column]) for k, scale in blend) for blend in self.columns]).T
+
+        return cells
+
+
+class Bins(NamedTuple):
+    """An axis of a grid: the intervals between `cuts`, and then the gap if `counts_gap`."""
+
+    column: Column
+    cuts: tuple[float, ...]
+    counts_gap: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.cuts) + 1 + self.counts_gap
+
+    def codes(self, x: Array) -> Array:
+        codes = np.searchsorted(self.cuts, x, "right")
+        codes[np.isnan(x)] = self.size - 1 if self.counts_gap else -1
+        return codes
+
+
+class Levels(NamedTuple):
+    """An axis of a grid: these levels, among which None is the gap, and then all others as one."""
+
+    column: Column
+    levels: tuple[Hashable, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.levels) + 1
+
+    def read(self, source: Source) -> Reader:
+        places = CategoricalBlock(Categorical(), [self.column], (self.levels,), (0,)).read(source)
+        return lambda rows: places(rows)[:, 0] % self.size
+
+
+type Axis = Bins | Levels
+type Grid = tuple[Axis, ...]
+
+
+def read_grids(source: Source, grids: Sequence[Grid]) -> Reader:
+    """Each row's cell (grid, row) in each grid, or −1 where it drops out."""
+    axes = list(dict.fromkeys(axis for grid in grids for axis in grid))
+    place = {axis: index for index, axis in enumerate(axes)}
+    places = [[place[axis] for axis in grid] for grid in grids]
+    numbers = _readers(source, [axis.column for axis in axes if isinstance(axis, Bins)])
+    readers: list[Any] = [axis.read(source) if isinstance(axis, Levels) else None for axis in axes]
+
+    def cells(rows: slice) -> Array:
+        x = numbers(rows)
+        codes = [
+            axis.codes(x[axis.column]) if isinstance(axis, Bins) else read(rows)
+            for axis, read in zip(axes, readers, strict=True)
+        ]
+        result = np.empty((len(grids), rows.stop - rows.start), np.intp)
+        for cell, (first, *others) in zip(result, places, strict=True):
+            cell[:] = codes[first]
+            # Only a grid of one axis lets a gap drop out, so no −1 is ever multiplied.
+            for other in others:
+                cell *= axes[other].size
+                cell += codes[other]
+        return result
+
+    return cells
+
+
+def grid_size(grid: Grid) -> int:
+    return math.prod(axis.size for axis in grid)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grids(Categorical):
+    """Probability tables whose columns are `Grid`s."""
+
+    def start(self, columns: Sequence[Any], source: Source) -> tuple[Block, Reader]:
+        levels: Any = tuple(range(grid_size(grid)) for grid in columns)
+        block = GridBlock(self, columns, levels, (0,) * len(columns))
+        return block, block.read(source)
+
+
+@dataclass(frozen=True, eq=False)
+class GridBlock(CategoricalBlock):
+    """A cell that no training row fell into drops out, as an unseen level does."""
+
+    columns: Sequence[Grid]
+
+    @cached_property
+    def _place(self) -> Array:
+        """Each grid's cells in the tables, each grid's preceded by the −1 of what drops out."""
+        tables: Tables = self.tables
+        seen = True if self.statistics is None else self.statistics.n.any(axis=0)
+        return np.insert(np.where(seen, np.arange(len(tables.owner)), -1), tables.starts, -1)
+
+    def read(self, source: Source) -> Reader:
+        cells = read_grids(source, self.columns)
+        first = self.tables.starts + np.arange(1, len(self.columns) + 1)
+        return lambda rows: self._place.take(cells(rows) + first[:, None]).T

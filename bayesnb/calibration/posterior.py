@@ -1,0 +1,56 @@
+"""The weights' posterior: by NUTS, or as the normal distribution with the mode's curvature."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import linalg
+
+from bayesnb.backend.arrays import Array, namespace
+from bayesnb.calibration.weights import Evidence, Mode, WeightPrior
+from bayesnb.conjugate.factor import Factor, Parameters
+from bayesnb.inference.nuts import Run, Sampler, sample
+from bayesnb.inference.target import Plan, Target
+
+# The name that begins the weight model's NumPyro sites.
+WEIGHTS = "term"
+
+
+def spread_of(mode: Mode) -> Array:
+    """A square root of the covariance that the curvature implies."""
+    return linalg.cholesky(linalg.inv(mode.curvature), lower=True)
+
+
+def normal_draws(mode: Mode, z: Array) -> Parameters:
+    """Weights may fall below zero here: cutting them off would undo how correlated terms offset each other."""
+    shift, n_terms = z @ spread_of(mode).T, len(mode.weight)
+    return {"weight": mode.weight + shift[:, :n_terms], "bias": mode.bias + shift[:, n_terms:]}
+
+
+class Chart(NamedTuple):
+    """Coordinates that are nearly standard normal. A softplus keeps the weights positive."""
+
+    centre: Array
+    spread: Array
+    softness: Array  # (term)
+
+    @classmethod
+    def of(cls, mode: Mode) -> Self:
+        spread = spread_of(mode)
+        # Half a standard deviation bends gently at zero, and leaves a weight far from zero as it is.
+        softness = np.linalg.norm(spread[: len(mode.weight)], axis=1) / 2
+        return cls(np.concatenate([mode.weight, mode.bias]), spread, softness)
+
+    @property
+    def dimension(self) -> int:
+        return len(self.centre)
+
+    def from_standard(self, z: Array) -> tuple[Parameters, Array]:
+        xp, point = namespace(z, self.centre), self.centre + z @ self.spread.T
+        raw, bias = point[..., : len(self.softness)] / self.softness, point[..., len(self.softness) :]
+        return {"weight": self.softness * xp.logaddexp(0.0, raw), "bias": bias}, -xp.logaddexp(0.0, -raw).sum(axis=-1)
+
+
+def sample_weights(evidence: Evidence, prior: WeightPrior, mode: Mode, sampler: Sampler) -> Run:
+    chart = Chart.of(mode)
+    target = Target({WEIGHTS: Factor(prior, evidence._replace(terms=evidence.terms.astype(float)))}, {WEIGHTS: chart})
+    return sample(Plan(target, lambda z, _: {WEIGHTS: chart.from_standard(z)[0]}), sampler)

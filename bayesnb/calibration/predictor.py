@@ -1,0 +1,151 @@
+"""Tables and weights together: the fitted calibrated model."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array, append_zero
+from bayesnb.calibration.posterior import WEIGHTS, normal_draws
+from bayesnb.calibration.terms import Layout, length
+from bayesnb.calibration.weights import Mode, WeightPrior
+from bayesnb.conjugate.factor import Parameters
+from bayesnb.data.labels import Labelled
+from bayesnb.families.base import Block, Scorer, fold_draws
+from bayesnb.families.source import Column, Source
+from bayesnb.inference.fit import Fit
+from bayesnb.inference.nuts import Run
+from bayesnb.inference.predictor import PRIOR_TERM
+from bayesnb.limits import require_room
+from bayesnb.model.tally import Tally
+
+BIAS_TERM = "(class bias)"
+
+
+@dataclass(frozen=True, eq=False)
+class Calibrated:
+    """`tables` are tallies, which merge. The weights come from a sample of `n_rows` distinct rows."""
+
+    layout: Layout
+    tables: Fit
+    prior: WeightPrior
+    mode: Mode
+    # The classes along the bias's axis. Tables of more rows than the sample may know further ones.
+    weighed_classes: tuple[Hashable, ...]
+    n_rows: int
+    # The columns that only repeat another, with that other.
+    copies: dict[Column, Column]
+    run: Run | None = None
+
+    # Other tables under the same weights
+
+    def tally(self, rows: Labelled) -> Tally:
+        """The statistics of any labelled rows for these terms. Those of several batches merge."""
+        started = [block.restart(rows.table) for block in self.tables.model.tally.blocks]
+        return Tally.of(started, rows.labels.classes, rows.membership())
+
+    def with_tables(self, tally: Tally) -> Self:
+        """The same terms and weights, on tables from `tally`."""
+        return replace(self, tables=Fit(replace(self.tables.model, tally=tally), self.tables.sampler))
+
+    # The weights
+
+    @property
+    def method(self) -> str:
+        return "nuts" if self.run else "map"
+
+    @cached_property
+    def point(self) -> Parameters:
+        """The weights that predict: the mode, or the mean of the NUTS draws."""
+        if self.run is None:
+            return self._aligned(self.mode.parameters)
+        return {name: values.mean(axis=0) for name, values in self.draws(self.n_draws).items()}
+
+    def draws(self, count: int) -> Parameters:
+        count = min(count, self.n_draws)
+        if self.run is not None:
+            spaced = np.arange(count) * self.n_draws // count
+            return self._aligned({name: values[spaced] for name, values in self.run.draws[WEIGHTS].items()})
+        z = np.random.default_rng([self.tables.sampler.seed, 0]).standard_normal((count, len(self.mode.curvature)))
+        return self._aligned(normal_draws(self.mode, z))
+
+    def _aligned(self, parameters: Parameters) -> Parameters:
+        place = {label: index for index, label in enumerate(self.weighed_classes)}
+        bias = append_zero(parameters["bias"])[..., [place.get(label, -1) for label in self.classes]]
+        return parameters | {"bias": bias}
+
+    # Prediction
+
+    @property
+    def classes(self) -> tuple[Hashable, ...]:
+        return self.tables.classes
+
+    @property
+    def width(self) -> int:
+        return self.tables.width
+
+    @property
+    def log_shares(self) -> Array:
+        return self.tables.log_shares
+
+    @property
+    def n_draws(self) -> int:
+        return self.tables.n_draws
+
+    @property
+    def _blocks(self) -> list[Block]:
+        return list(self.tables.model.blocks.values())
+
+    def _weighted_sum(self, source: Source, scorers: Sequence[Scorer], weight: Array) -> Callable[[slice], Array]:
+        """Σ weight · term, as (row, class), for weights (term, class)."""
+        blocks, n_classes = self._blocks, weight.shape[1]
+        readers = [block.read(source) for block in blocks]
+
+        def total(rows: slice) -> Array:
+            if not blocks:
+                return np.zeros((rows.stop - rows.start, n_classes))
+            parts = (
+                self.layout.scored(blocks, scorers, [read(chunk) for read in readers])
+                for chunk in self.layout.chunks(rows, n_classes)
+            )
+            return np.concatenate([np.einsum("tc,tcr->rc", weight, terms) for terms in parts])
+
+        return total
+
+    def log_joint(self, source: Source) -> Callable[[slice], Array]:
+        weight = np.repeat(self.point["weight"][:, None], len(self.classes), axis=1)
+        total = self._weighted_sum(source, list(self.tables.scorers.values()), weight)
+        offset = self.log_shares + self.point["bias"]
+        return lambda rows: total(rows) + offset
+
+    def log_joint_draws(self, source: Source, count: int) -> Callable[[slice], Array]:
+        drawn, blocks = self.draws(count), self.tables.model.blocks
+        scorers = [block.likelihood(fold_draws(self.tables.draws(name, count))) for name, block in blocks.items()]
+        total = self._weighted_sum(source, scorers, np.repeat(drawn["weight"].T, len(self.classes), axis=1))
+        offset = self.tables.log_share_draws(count) + drawn["bias"]
+        return lambda rows: total(rows).reshape(-1, *offset.shape) + offset
+
+    def explain(self, source: Source) -> tuple[Sequence[Hashable], Array]:
+        """A column's views make one term, and a text is itemised by its words."""
+        layout, blocks, scorers = self.layout, self._blocks, list(self.tables.scorers.values())
+        shape = {"rows": source.n_rows, "terms": 2 + len(layout.terms), "classes": len(self.classes)}
+        require_room("The explanation", "Explain fewer rows at a time.", **shape)
+        cells = [block.read(source)(slice(0, source.n_rows)) for block in blocks]
+        named = {PRIOR_TERM: self.log_shares, BIAS_TERM: self.point["bias"]}
+        terms = layout.scored(blocks, scorers, cells) if blocks else []
+        for term, weight, values in zip(layout.terms, self.point["weight"], terms, strict=True):
+            if not term.reading.whole:
+                named[term.name] = named.get(term.name, 0.0) + weight * values.T
+        names = list(named)
+        parts = [np.stack([np.broadcast_to(part, (source.n_rows, len(self.classes))) for part in named.values()], 1)]
+        for index in np.flatnonzero(layout.whole):
+            words, values = blocks[index].itemise(scorers[index], cells[index])
+            row_length = length(blocks[index], cells[index])
+            base = np.ones(source.n_rows) if row_length is None else row_length
+            own = np.flatnonzero(layout.places[:, 0] == layout.spans[index].start)
+            scale = sum(self.point["weight"][term] / base ** layout.terms[term].damping for term in own)
+            names += words
+            parts.append(values * scale[:, None, None])
+        return names, np.concatenate(parts, axis=1)

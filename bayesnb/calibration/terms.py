@@ -1,0 +1,129 @@
+"""What gets a weight: the terms, and how they are made from the scores of ordinary blocks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array
+from bayesnb.backend.threads import row_blocks
+from bayesnb.data.schema import Group
+from bayesnb.families.base import Block, Family, Scorer
+from bayesnb.families.entries import row_of_entry, row_sums
+from bayesnb.families.multinomial import MultinomialBlock
+from bayesnb.families.source import Cells, Column, Membership, Reader
+
+# Cells in the scores (row, reading, class) that are held at once.
+SCORE_CELLS = 2**18
+TRUST = 0.0
+
+
+class Reading(NamedTuple):
+    """One log likelihood: of a column under a family, or if `whole` of many columns together."""
+
+    family: Family
+    key: Any
+    whole: bool = False
+
+
+class Term(NamedTuple):
+    """A reading, less the readings of its `parts`, over the row's length to the power `damping`."""
+
+    columns: tuple[Column, ...]
+    view: str
+    reading: Reading
+    parts: tuple[Reading, ...] = ()
+    damping: float = 0.0
+
+    @property
+    def name(self) -> Column:
+        return self.columns[0] if len(self.columns) == 1 else " × ".join(map(str, self.columns))
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Terms, with the blocks that they need. Readings are numbered through the blocks in order."""
+
+    terms: tuple[Term, ...]
+    groups: tuple[Group, ...]
+    whole: tuple[bool, ...]  # (group)
+    places: Array  # (term, 3): its reading and its two parts, or −1
+
+    @classmethod
+    def of(cls, terms: Sequence[Term]) -> Self:
+        readings = [reading for term in terms for reading in (term.reading, *term.parts)]
+        groups, whole, place = [], [], {}
+        for family in {id(reading.family): reading.family for reading in readings}.values():
+            own = [reading for reading in readings if reading.family is family]
+            keys = list(dict.fromkeys(reading.key for reading in own))
+            for columns in keys if own[0].whole else family.groups(keys):
+                groups.append(Group(family, columns))
+                whole.append(own[0].whole)
+                for key in [columns] if own[0].whole else columns:
+                    place[id(family), key] = len(place)
+        places = np.full((len(terms), 3), -1)
+        for row, term in zip(places, terms, strict=True):
+            row[: 1 + len(term.parts)] = [place[id(part.family), part.key] for part in (term.reading, *term.parts)]
+        return cls(tuple(terms), tuple(groups), tuple(whole), places)
+
+    @property
+    def spans(self) -> list[slice]:
+        """The readings of each block."""
+        counts = [1 if whole else len(group.columns) for group, whole in zip(self.groups, self.whole, strict=True)]
+        return [slice(end - count, end) for count, end in zip(counts, np.cumsum(counts).tolist(), strict=True)]
+
+    def chunks(self, rows: slice, n_classes: int) -> Iterator[slice]:
+        width = sum(1 if whole else len(group.columns) for group, whole in zip(self.groups, self.whole, strict=True))
+        for part in row_blocks(rows.stop - rows.start, max(width, 32) * n_classes, SCORE_CELLS):
+            yield slice(rows.start + part.start, rows.start + part.stop)
+
+    def scored(self, blocks: Sequence[Block], scorers: Sequence[Scorer], cells: Sequence[Cells]) -> Array:
+        """The terms (term, class, row) under these scorers."""
+        scores = [
+            scorer.total(own)[:, None] if whole else scorer.terms(own)
+            for scorer, own, whole in zip(scorers, cells, self.whole, strict=True)
+        ]
+        return self._combine(scores, [length(block, own) for block, own in zip(blocks, cells, strict=True)])
+
+    def left_out(self, blocks: Sequence[Block], readers: Sequence[Reader], removed: Membership) -> Array:
+        """The terms (term, class − 1, row) of training rows, each scored without itself, less the first class's."""
+        n_rows = len(removed.outcome)
+        contrasts = np.empty((len(self.terms), removed.n_classes - 1, n_rows), np.float32)
+        for rows in self.chunks(slice(0, n_rows), removed.n_classes) if self.terms else ():
+            own, scores, lengths = removed.rows(rows), [], []
+            for block, read, whole in zip(blocks, readers, self.whole, strict=True):
+                cells = read(rows)
+                score = block.left_out(cells, own)
+                scores.append(score.sum(axis=1, keepdims=True) if whole else score)
+                lengths.append(length(block, cells, own))
+            terms = self._combine(scores, lengths)
+            np.subtract(terms[:, 1:], terms[:, :1], out=contrasts[..., rows], casting="same_kind")
+        return contrasts
+
+    def _combine(self, scores: Sequence[Array], lengths: Sequence[Array | None]) -> Array:
+        readings = np.concatenate([score.T.swapaxes(0, 1) for score in scores])
+        terms = readings[self.places[:, 0]]
+        crossed = np.flatnonzero(self.places[:, 1] >= 0)
+        # Where a cross drops out, its parts must not be taken away.
+        joint = terms[crossed]
+        terms[crossed] = (joint - readings[self.places[crossed, 1]] - readings[self.places[crossed, 2]]) * (joint != 0)
+        if TRUST:
+            terms[crossed] = np.log(TRUST + (1 - TRUST) * np.exp(terms[crossed].clip(-30, 30)))
+        for span, row_length in zip(self.spans, lengths, strict=True):
+            if row_length is not None:
+                for index in np.flatnonzero(self.places[:, 0] == span.start):
+                    terms[index] /= row_length ** self.terms[index].damping
+        return terms
+
+
+def length(block: Block, cells: Cells, removed: Membership | None = None) -> Array | None:
+    """How many known words each row has, and at least 1, if the block is one of words."""
+    if not isinstance(block, MultinomialBlock):
+        return None
+    if block.position is not None:
+        cells = cells[:, block.position >= 0]
+    counts = cells.data
+    if removed is not None:
+        counts = counts * block.survives(cells.indices, counts * removed.copies[row_of_entry(cells)])
+    return np.maximum(row_sums(cells, counts), 1)

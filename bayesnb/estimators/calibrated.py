@@ -1,0 +1,74 @@
+"""The calibrated estimator."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, Self
+
+import pandas as pd
+
+from bayesnb.backend.device import Device
+from bayesnb.calibration.training import METHODS, calibrate
+from bayesnb.data.inputs import as_table
+from bayesnb.data.labels import Labelled
+from bayesnb.data.schema import Features, Schema
+from bayesnb.estimators.base import Classifier, Fitted, announce, require_labels
+from bayesnb.model.model import Assumptions
+from bayesnb.priors.options import check_choice
+
+
+class CalibratedNaiveBayes(Classifier):
+    """Naive Bayes that learns how much each column counts, and which columns act together.
+
+    Parameters
+    ----------
+    method
+        "map" (the mode of the weights) or "nuts" (their posterior, by sampling).
+    features
+        As for `NaiveBayes`. A number whose family is not named is read in several ways at once, and the
+        weights choose among them.
+    class_prior
+        A mapping from label to probability: the classes' shares where the model will be used.
+    draws, chains, warmup, target_accept
+        Draws for each chain, and NUTS's settings. None suits a setting to the model.
+    device
+        "cpu", "gpu", "tpu" or a `Device`, for NUTS and the posterior draws. By default it is JAX's own choice.
+    random_state
+        The seed of the posterior draws. The mode does not depend on it.
+    """
+
+    def __init__(
+        self,
+        method: str = "map",
+        *,
+        features: Features = None,
+        class_prior: Mapping[Hashable, float] | None = None,
+        draws: int = 1000,
+        chains: int = 4,
+        warmup: int | None = None,
+        target_accept: float | None = None,
+        device: Device | str | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.method = method
+        self.features = features
+        self.class_prior = class_prior
+        self.draws = draws
+        self.chains = chains
+        self.warmup = warmup
+        self.target_accept = target_accept
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from these rows alone. A weight of k is k copies of its row."""
+        check_choice("method", self.method, METHODS)
+        shares = self.class_prior
+        assumptions = Assumptions(class_prior=dict(shares) if isinstance(shares, Mapping | pd.Series) else shares)
+        assumptions.check()
+        given = Labelled.of(as_table(X), y, sample_weight)
+        require_labels(given)
+        rows = given.with_labels()
+        schema = Schema.settle(rows.table, self.features)
+        fit = calibrate(rows, schema, self.features, self.method, assumptions, self._sampler())
+        announce(schema.notice(), given.n_unlabelled)
+        self._fitted = Fitted(schema, fit, rows.labels.dtype)
+        return self
