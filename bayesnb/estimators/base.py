@@ -104,9 +104,9 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `bayesnb.load` opens. A failed write leaves an earlier file whole."""
-        from bayesnb.storage import write
+        from bayesnb.storage import Saved, write
 
-        write(path, type(self).__name__, self.get_params(deep=False), self._state)
+        write(path, Saved(type(self).__name__, self.get_params(deep=False), self._state._asdict()))
 
     def _read(self, X: Any) -> tuple[Any, Table]:
         schema, predictor, _ = self._state

@@ -26,7 +26,7 @@ _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
 
 def column_kinds(frame: pd.DataFrame) -> dict[str, ColumnKind]:
     """The `columns=` with which `read_table` reads another file as this frame was read."""
-    return {str(name): _kind(column) for name, column in frame.items()}
+    return {str(name): kind_of(column) for name, column in frame.items()}
 
 
 def infer(column: Column, numbers: NumberReader, is_target: bool) -> pd.Series:
@@ -36,9 +36,9 @@ def infer(column: Column, numbers: NumberReader, is_target: bool) -> pd.Series:
         return _to_numbers(cells)
     if (values := numbers.read_plain(cells)) is not None:
         return _to_strings(cells) if _announce_codes(column, values) else _to_numbers(values)
-    some = sample(cells)
-    if count(matches(some, "true|false")) and all_match(cells, f"true|false|{USUAL_GAP}"):
+    if _are_booleans(cells):
         return _to_booleans(column)
+    some = sample(cells)
     may_be_numbers = _mostly(some, f"{QUANTITY}|{GAP}")  # spares the other columns a full pass
     if may_be_numbers and (series := _numbers_if_most_are(column, numbers, is_target)) is not None:
         return series
@@ -56,6 +56,8 @@ def read_as(column: Column, numbers: NumberReader, kind: ColumnKind | None) -> p
     values = numbers.read_plain(column.cells) if is_text(column.cells) else column.cells
     if values is not None:
         return _to_numbers(values)
+    if _are_booleans(column.cells):
+        return _to_booleans(column)
     reading = numbers.read(column)
     if count(reading.strays) > count(reading.values.is_valid()):
         raise InputError(f"column {column.cite(reading.strays)} where a number belongs. Correct or empty it.")
@@ -63,7 +65,7 @@ def read_as(column: Column, numbers: NumberReader, kind: ColumnKind | None) -> p
     return _to_numbers(reading.values)
 
 
-def _kind(column: pd.Series) -> ColumnKind:
+def kind_of(column: pd.Series) -> ColumnKind:
     values = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
     match pd.api.types.infer_dtype(values):
         case "boolean":
@@ -75,9 +77,14 @@ def _kind(column: pd.Series) -> ColumnKind:
 
 def _mostly(cells: pa.Array, pattern: str) -> bool:
     """Also by distinct values, since one word such as "unknown" may fill most of a column of numbers."""
-    distinct = cells.unique()
-    of_cells, of_distinct = (count(matches(some, pattern)) for some in (cells, distinct))
+    distinct, times = cells.value_counts().flatten()
+    found = matches(distinct, pattern)
+    of_cells, of_distinct = count(times.filter(found)), count(found)
     return of_cells >= max(1, len(cells) / 2) or of_distinct > max(_FEW, len(distinct) / 2)
+
+
+def _are_booleans(cells: pa.ChunkedArray) -> bool:
+    return count(matches(sample(cells), "true|false")) > 0 and all_match(cells, f"true|false|{USUAL_GAP}")
 
 
 def _are_whole(values: pa.ChunkedArray) -> bool:

@@ -24,6 +24,8 @@ class HeaderSearch:
 
     wanted: Sequence[str]
     has_header: bool
+    in_order: bool = False
+    """Whether the wanted names may stand for the columns of a table without a header, from left to right."""
 
     def locate(self, rows: Rows) -> tuple[int, int]:
         """The index of the table's first row, and how many of the wanted names it holds."""
@@ -45,12 +47,17 @@ class HeaderSearch:
             raise InputError("it is empty. Check the export that made it.")
         start, _ = self.locate(rows)
         if not self.has_header:
-            return numbered(statistics.mode(len(row) for row in rows if _extent(row))), start
+            return self.stand_ins(statistics.mode(len(row) for row in rows if _extent(row))), start
         names = [tidy_name(cell) for cell in rows[start]]
         _check_not_data(names, rows[start + 1 :], start + 1)
         if above := [cell for row in rows[:start] for cell in row if cell.strip()]:
             warn(f"The header is row {start + 1}. Left out what is above it: {listed(above)}.")
         return names, start + 1
+
+    def stand_ins(self, width: int) -> list[str]:
+        """Names for the columns of a table that has none."""
+        are_all_wanted = self.in_order and len(self.wanted) == width and set(self.wanted) != set(numbered(width))
+        return [tidy_name(name) for name in self.wanted] if are_all_wanted else numbered(width)
 
     def respell(self, names: Sequence[str]) -> list[str]:
         """Distinct names for all columns, with the wanted ones spelt as they were asked for."""

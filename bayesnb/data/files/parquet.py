@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from bayesnb.data.files.cells import TEXT, Cells, quoted, tidy, tidy_name
-from bayesnb.data.files.header import HeaderSearch, numbered
+from bayesnb.data.files.header import HeaderSearch
 from bayesnb.data.files.limits import check_shape, check_size
 from bayesnb.errors import InputError, warn
 
@@ -32,7 +32,7 @@ def read_parquet(content: bytes, search: HeaderSearch) -> Cells:
             names.append(tidy_name(name))
         except pa.ArrowException:
             warn(f"Left out column {quoted(name)}: it holds {column.type}, neither numbers nor text.")
-    header = names if search.has_header else numbered(len(names))
+    header = names if search.has_header else search.stand_ins(len(names))
     return Cells(header, search.respell(header), columns, np.arange(table.num_rows) + 1)
 
 

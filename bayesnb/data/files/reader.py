@@ -29,6 +29,7 @@ def read_table(
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
+    row_numbers: bool = False,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, Excel or Parquet file, compressed or not, as people save it.
 
@@ -45,13 +46,16 @@ def read_table(
         Columns to read as `"number"`, `"boolean"` or `"string"` instead of by what they hold;
         `None` keeps one as typed. Without a `target`, only these are returned, in this order.
     header
-        `False` for a file without one. The columns are then named `"1"`, `"2"`, ...
+        `False` for a file without one. The columns are then named `"1"`, `"2"`, ..., unless
+        `columns` names as many as there are and there is no `target`: then they are those, in order.
     sheet
         The sheet of a workbook. By default, the first that holds the names.
     decimal
         `"."` or `","`, for a file whose numbers do not show which is the decimal mark.
     encoding
         For text that is neither Unicode nor Western European.
+    row_numbers
+        Index the rows as a spreadsheet numbers them, instead of from 0.
 
     Raises
     ------
@@ -64,13 +68,14 @@ def read_table(
     if unknown := [kind for kind in kinds.values() if kind not in _KINDS]:
         raise InputError(f"A column is read as one of {_KINDS}, not {quoted(unknown[0])}.")
     wanted = list(kinds) if target is None or target in kinds else [target, *kinds]
-    search = HeaderSearch(wanted, header)
+    search = HeaderSearch(wanted, header, in_order=target is None)
     try:
         cells = _read_cells(read_bytes(path), search, sheet, encoding)
-        return _to_frame(cells, target, kinds, decimal)
+        frame = _to_frame(cells, target, kinds, decimal)
     except InputError as error:
         name = "standard input" if path == STANDARD_INPUT else path
         raise InputError(f"Cannot read {name}: {error}") from error.__cause__
+    return frame if row_numbers else frame.reset_index(drop=True)
 
 
 def _read_cells(content: bytes, search: HeaderSearch, sheet: str | None, encoding: str | None) -> Cells:
@@ -106,4 +111,4 @@ def _to_frame(
         copy=False,
     )
     announce_unlabelled_totals(frame, cells.row_numbers[-1])
-    return frame
+    return frame.set_axis(cells.row_numbers)

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import math
 import re
 import sys
 import zipfile
@@ -13,7 +14,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
-from bs4 import UnicodeDammit
+from charset_normalizer import from_bytes
 
 from bayesnb.data.files.limits import check_size
 from bayesnb.errors import InputError, warn
@@ -30,8 +31,8 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "content.xml"}
-# A fixed order, after any byte-order mark: a statistical guess could spell one label two ways in two files.
-_USUAL_ENCODINGS = ["utf-8", "cp1252", "latin-1"]
+# The first that fits is taken, since a statistical guess could spell one label two ways in two files.
+_USUAL_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "latin_1"]
 _NAME_THE_ENCODING = "If it has another encoding, name it with encoding= (--encoding)."
 
 
@@ -57,18 +58,24 @@ def read_bytes(path: str | Path) -> bytes:
 
 def to_utf8(content: bytes, encoding: str | None) -> bytes:
     """Text in the one encoding that Arrow parses, without a byte-order mark."""
-    if not content:
-        return content
-    candidates = [encoding, *_USUAL_ENCODINGS] if encoding else _USUAL_ENCODINGS
-    decoded = UnicodeDammit(content, user_encodings=candidates)
-    text, used = decoded.unicode_markup or "", decoded.original_encoding or ""
-    if encoding and used != encoding.lower() and not decoded.detector.sniffed_encoding:
-        raise InputError(f"it is not text in the encoding {encoding!r}. {_NAME_THE_ENCODING}")
-    if "\0" in text[:4]:
+    if encoding:
+        try:
+            return content.decode(encoding).removeprefix("\ufeff").encode()
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"it is not text in the encoding {encoding!r}. {_NAME_THE_ENCODING}") from error
+    # ASCII is UTF-8 already, and spares a large file two copies.
+    text = content if content.isascii() else _transcoded(content)
+    if b"\0" in text[:4]:
         raise InputError(f"it is not Excel, Parquet or text in a usual encoding. {_NAME_THE_ENCODING}")
-    if not encoding and not used.startswith("utf"):
+    return text
+
+
+def _transcoded(content: bytes) -> bytes:
+    readings = from_bytes(content, cp_isolation=_USUAL_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
+    reading = min(readings, key=lambda reading: _USUAL_ENCODINGS.index(reading.encoding))
+    if not reading.encoding.startswith("utf"):
         warn(f"The file is not Unicode, so it was read as Western European. {_NAME_THE_ENCODING}")
-    return decoded.markup if used == "utf-8" else text.encode(errors="replace")
+    return str(reading).encode()
 
 
 def _decompress(content: bytes) -> bytes:
