@@ -84,6 +84,12 @@ def listed(names: Sequence[Hashable], most: int = 12) -> str:
     return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def require_among[Choice](what: str, given: Choice, choices: Sequence[Hashable]) -> Choice:
+    if given not in choices:
+        raise InputError(f"There is no {what} {given!r} here. Choose from {listed(choices)}.")
+    return given
+
+
 def _within_limits(fit: Fit) -> tuple[dict[str, set[Column]], dict[Column, str]]:
     blocks: dict[str, set[Column]] = {}
     too_large: dict[Column, str] = {}

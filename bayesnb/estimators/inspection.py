@@ -1,9 +1,14 @@
 """What a fitted `NaiveBayes` can say of itself."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from bayesnb.analysis.dependence import dependence
+from bayesnb.analysis.overview import overview_html
+from bayesnb.analysis.ranking import rank
 from bayesnb.analysis.simulation import simulate
 from bayesnb.analysis.summary import summarise
 from bayesnb.data.labels import Labelled
@@ -26,6 +31,22 @@ class InspectableClassifier(Classifier):
         schema, fit, _ = self._state
         return summarise(fit, schema, columns, prob)
 
+    def ranking(self, prob: float | None = None, draws: int | None = None) -> pd.DataFrame:
+        """Columns and words by their mutual information with the class, in nats, with credible intervals.
+
+        Each is measured alone, so two copies of a column rank alike. A word has its part of the information
+        in one word of a document, and the class that it `favours`.
+        """
+        return rank(self._state.predictor, prob, draws)
+
+    def dependence(self, X: Any, y: Any, columns: Any = None) -> pd.DataFrame:
+        """Each pair of columns, and how far these rows break their independence within the classes.
+
+        `strength` runs from 0 to 1. The model counts the evidence of a `dependent` pair partly twice.
+        """
+        schema, fit, _ = self._state
+        return dependence(fit, schema, Labelled.of(self._read(X)[1], y), columns)
+
     def to_arviz(self, X: Any = None, y: Any = None, columns: Any = None) -> "xr.DataTree":
         """The posterior, the prior, the log prior and the sampler's statistics, for ArviZ.
 
@@ -44,3 +65,15 @@ class InspectableClassifier(Classifier):
         schema, fit, _ = self._state
         X, outcome = simulate(fit, schema, n, as_seed(random_state), prior=prior)
         return X, pd.Series(self.classes_[outcome], name="outcome").infer_objects()
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_mimebundle_(**options)
+        return {"text/plain": repr(self), "text/html": self._repr_html_()}
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """Once fitted, a notebook shows what was learned in place of scikit-learn's diagram."""
+        if not self.__sklearn_is_fitted__():
+            return super()._repr_html_
+        return partial(overview_html, self._state.predictor, self._state.schema)

@@ -4,7 +4,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from bayesnb.conjugate.factor import Factor, NoModeError, Parameters
+from bayesnb.conjugate.factor import Factor, NoModeError, Parameters, Rule
 from bayesnb.inference.optimise import find_mode
 from bayesnb.model.model import Model, by_block
 
@@ -20,13 +20,17 @@ def estimate(model: Model) -> dict[str, Parameters]:
     estimates = {}
     for name, factor in model.factors.items():
         try:
-            estimates[name] = _mle(factor) if model.rule == "mle" else _mode(factor)
+            estimates[name] = estimate_factor(factor, model.rule)
         except NoModeError as error:
             raise NoModeError(
                 f"{model.rule.upper()} has no answer for {model.describe(name)}: {error}, so the density "
                 "has no mode. Use a stronger prior, or the full posterior (method='exact' or 'nuts')."
             ) from None
     return by_block(estimates)
+
+
+def estimate_factor(factor: Factor, rule: Rule) -> Parameters:
+    return _mle(factor) if rule == "mle" else _mode(factor)
 
 
 def _mle(factor: Factor) -> Parameters:

@@ -1,0 +1,88 @@
+"""One parameter under the prior, the posterior and the two point estimates."""
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesnb.analysis.intervals import affordable_draws
+from bayesnb.analysis.variables import ParameterSource, Selection, class_variable, prior_draws, require_among
+from bayesnb.backend.arrays import Array
+from bayesnb.conjugate.factor import NoModeError, Rule
+from bayesnb.data.schema import Schema
+from bayesnb.errors import InputError, UnavailableError
+from bayesnb.families.base import Variable
+from bayesnb.families.source import Column
+from bayesnb.inference.fit import Fit
+from bayesnb.inference.point import estimate_factor
+from bayesnb.inference.predictor import PRIOR_TERM
+from bayesnb.model.model import CLASS
+
+_PRIOR_DRAWS = 20_000
+
+
+class Belief(NamedTuple):
+    """The last axis of each array is the class, and has length 1 for a parameter that the classes share."""
+
+    name: str
+    level: Sequence[Hashable]  # one level, or none
+    shared: bool
+    posterior: Array
+    prior: Array | None  # None if it is improper
+    points: dict[str, Array]  # those of "MLE" and "MAP" that exist
+
+
+def belief_about(fit: Fit, schema: Schema, column: Column | None, parameter: str | None, level: Any) -> Belief:
+    """Without a column, about the class probabilities. A level of `...` is the last one."""
+    model = fit.model
+    if column is None or column == PRIOR_TERM:
+        if CLASS not in model.factors:
+            raise InputError("class_prior= fixed the class probabilities, so they have no posterior. Name a column.")
+        name, term = CLASS, PRIOR_TERM
+    else:
+        ((name, (term,)),) = Selection.of(fit, schema, [column]).blocks.items()
+
+    def variables(source: ParameterSource) -> dict[str, Variable]:
+        found = [class_variable(model, source)] if name == CLASS else model.blocks[name].variables(source(name))
+        return {variable.name: variable for variable in found if variable.column == term}
+
+    size = model.dimension(name)
+    posterior = variables(lambda name: fit.draws(name, affordable_draws(size, fit.n_draws)))
+    if not posterior:
+        raise InputError(f"Column {column!r} carries no evidence, and so has no parameters. Choose another.")
+    chosen = posterior[
+        require_among("parameter", next(iter(posterior)) if parameter is None else parameter, list(posterior))
+    ]
+    if chosen.levels is None and level is not ...:
+        raise InputError(f"The {chosen.name} of {column!r} has no levels, so leave out level={level!r}.")
+    if chosen.levels is not None and level is ...:
+        # Counts that share a table are its levels.
+        level = column if term != column and column in chosen.levels else chosen.levels[-1]
+    place = () if chosen.levels is None else (chosen.levels.index(require_among("level", level, chosen.levels)),)
+
+    def by_class(variable: Variable) -> Array:
+        values = variable.values[..., *place]
+        return values[..., None] if variable.shared else values
+
+    prior, points = None, {}
+    with suppress(UnavailableError):
+        count = affordable_draws(size, _PRIOR_DRAWS)
+        prior = by_class(variables(lambda name: prior_draws(fit, name, count))[chosen.name])
+    # The closed forms know nothing of unlabelled rows, so they would be another model's estimates.
+    rules: list[Rule] = [] if fit.used_unlabelled else ["mle", "map"]
+    for rule in rules:
+        with suppress(NoModeError):
+            found = variables(point_estimate(fit, rule))
+            if chosen.name in found:
+                points[rule.upper()] = by_class(found[chosen.name])
+    return Belief(chosen.name, [level] * len(place), chosen.shared, by_class(chosen), prior, points)
+
+
+def point_estimate(fit: Fit, rule: Rule) -> ParameterSource:
+    """Under this fit's own priors."""
+    return lambda name: {
+        key: np.asarray(value)
+        for factor in fit.model.factors_of(name)
+        for key, value in estimate_factor(factor, rule).items()
+    }

@@ -1,0 +1,21 @@
+"""Matplotlib figures of models, predictions and comparisons.
+
+A plot of one panel takes `ax=` and returns the axes. A plot of several takes `figure=` and returns the figure.
+"""
+
+from bayesnb.plots.columns import dependence, ranking
+from bayesnb.plots.learned import distributions, parameter
+from bayesnb.plots.predictions import explanation, intervals
+from bayesnb.plots.scores import comparison, learning_curves, reliability
+
+__all__ = [
+    "comparison",
+    "dependence",
+    "distributions",
+    "explanation",
+    "intervals",
+    "learning_curves",
+    "parameter",
+    "ranking",
+    "reliability",
+]

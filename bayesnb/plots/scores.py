@@ -1,0 +1,131 @@
+"""How well methods predict rows that they were not fitted on."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from bayesnb.backend.arrays import Array
+from bayesnb.data.labels import as_series, encode_labels
+from bayesnb.errors import InputError
+from bayesnb.plots import style
+from bayesnb.plots.protocols import Comparison, require_table
+from bayesnb.priors.options import check_whole
+
+_SCORES = {
+    "log_loss": "log loss (nats)\nlower is better",
+    "calibration_error": "calibration error\nlower is better",
+    "accuracy": "accuracy\nhigher is better",
+    "roc_auc": "ROC AUC\nhigher is better",
+}
+_LEAST_ROWS_A_BIN = 10
+
+
+def comparison(result: Comparison, *, figure: Figure | None = None) -> Figure:
+    """The scores of `compare`, each with one standard error to either side."""
+    if not isinstance(result, Comparison):
+        raise InputError(f"This plot takes what compare(X, y) returns, not a {type(result).__name__}.")
+    table = result.table
+    looks = style.series_styles(table.index)
+    figure, panels = style.panels(figure, len(_SCORES), 0.3 * len(table) + 0.4, columns=len(_SCORES), sharey=True)
+    for ax, (score, heading) in zip(panels, _SCORES.items(), strict=True):
+        for place, (method, row) in enumerate(table.iterrows()):
+            if np.isfinite(row[score]):
+                ax.errorbar(row[score], place, xerr=np.nan_to_num(row[f"{score}_se"]), **looks[method])
+            else:
+                count = int(row["infinite_rows"])
+                text = "n/a" if np.isnan(row[score]) else f"infinite ({count:,} row{'s' * (count > 1)})"
+                ax.text(0.98, place, text, transform=ax.get_yaxis_transform(), ha="right", va="center", size=9)
+        style.name_rows(ax, [style.label(method) for method in table.index])
+        ax.set_title(heading, size=10)
+        ax.locator_params(axis="x", nbins=4)
+    figure.supxlabel(f"{len(result.outcome):,} held-out rows, ± one standard error", size=10)
+    return figure
+
+
+def reliability(predictions: Any, y: Any = None, *, bins: int = 10, ax: Axes | None = None) -> Axes:
+    """Predicted probabilities against how often they came true, in bins of equally many rows.
+
+    Pass the result of `compare`; or held-out probabilities (row, class), or a mapping from name to such, with
+    the labels `y`. Two classes show the probability of the second, and more that of the predicted class.
+    """
+    check_whole("bins", bins, 1)
+    named, outcome, classes = _held_out(predictions, y)
+    ax = style.axes(ax, 4.4, 5.8)
+    ax.plot([0, 1], [0, 1], color=style.GREY, linestyle="--", linewidth=1)
+    for (name, proba), look in zip(named.items(), style.series_styles(named).values(), strict=True):
+        chosen = np.ones(len(proba), dtype=int) if len(classes) == 2 else proba.argmax(axis=1)
+        claimed, came_true, error = _binned(proba[np.arange(len(proba)), chosen], chosen == outcome, bins)
+        line = {"linewidth": 1.2, "elinewidth": 0.7, "markersize": 5, "markerfacecolor": "none"}
+        ax.errorbar(claimed, came_true, error, label=style.label(name, 18), **line, **look)
+    subject = style.class_label(classes[1], 24) if len(classes) == 2 else "the predicted class"
+    ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
+    ax.set(xlabel=f"probability given to {subject}", ylabel="share that came true, ± one standard error")
+    ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    return ax
+
+
+def learning_curves(curves: pd.DataFrame, *, figure: Figure | None = None) -> Figure:
+    """The table of `learning_curves`. An infinite log loss is marked above the panel."""
+    require_table(curves, ["method", "rows", "log_loss", "accuracy"], "learning_curves(X, y)")
+    figure, (loss, accuracy) = style.panels(figure, 2, 2.8, sharex=True)
+    n_infinite = 0
+    for method, look in style.series_styles(curves["method"].unique()).items():
+        own = curves[curves["method"] == method].sort_values("rows")
+        for ax, score in (loss, "log_loss"), (accuracy, "accuracy"):
+            mean, error = own[score].where(np.isfinite(own[score])), own[f"{score}_se"]
+            ax.plot(own["rows"], mean, markersize=5, markerfacecolor="none", label=style.label(method), **look)
+            ax.fill_between(own["rows"], mean - error, mean + error, color=look["color"], alpha=0.2, linewidth=0)
+        if len(sizes := own["rows"][np.isinf(own["log_loss"])]):
+            height, n_infinite = 1.04 + 0.06 * n_infinite, n_infinite + 1
+            above = {"transform": loss.get_xaxis_transform(), "clip_on": False, "linestyle": "none", "markersize": 5}
+            loss.plot(sizes, np.full(len(sizes), height), **above, **look)
+            loss.text(-0.02, height, "∞", transform=loss.transAxes, ha="right", va="center", size=12)
+    loss.set(xscale="log", ylabel="held-out log loss (nats)")
+    accuracy.set_ylabel("held-out accuracy")
+    if len(finite := curves["log_loss"][curves["log_loss"].between(0, np.inf, "neither")]):
+        _log_scale_if_wide(loss, finite.max() / finite.min())
+    loss.xaxis.set(major_formatter=StrMethodFormatter("{x:,.0f}"), minor_formatter=NullFormatter())
+    loss.xaxis.set_major_locator(
+        LogLocator(subs=(1, 2, 5) if curves["rows"].max() < 100 * curves["rows"].min() else (1,))
+    )
+    figure.supxlabel("training rows (bands are ± one standard error)", size=10)
+    style.legend_above(figure, [accuracy])
+    return figure
+
+
+def _log_scale_if_wide(ax: Axes, span: float) -> None:
+    """One wild method would otherwise flatten the differences between the others."""
+    if span > 30:
+        ax.set_yscale("log")
+        ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+
+
+def _held_out(predictions: Any, y: Any) -> tuple[dict[Hashable, Array], Array, Sequence[Hashable]]:
+    if isinstance(predictions, Comparison):
+        return dict(predictions.predictions.items()), predictions.outcome, predictions.classes.tolist()
+    given = predictions if isinstance(predictions, Mapping) else {"model": predictions}
+    named = {name: np.atleast_1d(np.asarray(proba, dtype=float)) for name, proba in given.items()}
+    classes, outcome, _ = encode_labels(as_series(y, min(map(len, named.values()), default=0)))
+    for name, proba in named.items():
+        if proba.shape != (len(outcome), len(classes)):
+            raise InputError(
+                f"The probabilities of {name!r} have shape {proba.shape}, but y has {len(outcome):,} rows of "
+                f"{len(classes)} classes. Give a column for each class in y, in sorted order."
+            )
+    return {name: proba[outcome >= 0] for name, proba in named.items()}, outcome[outcome >= 0], classes
+
+
+def _binned(claimed: Array, came_true: Array, bins: int) -> tuple[Array, Array, Array]:
+    """For each bin: the mean claim, the share that came true, and its Wilson errors (below, above)."""
+    bins = max(1, min(bins, len(claimed) // _LEAST_ROWS_A_BIN))
+    # Equal claims share a bin, so that the order of the rows cannot show.
+    place = np.unique(np.searchsorted(np.quantile(claimed, np.arange(1, bins) / bins), claimed), return_inverse=True)[1]
+    n = np.bincount(place)
+    share = np.bincount(place, came_true) / n
+    centre, reach = (n * share + 0.5) / (n + 1), np.sqrt(n * share * (1 - share) + 0.25) / (n + 1)
+    return np.bincount(place, claimed) / n, share, np.abs([share - (centre - reach), centre + reach - share])
