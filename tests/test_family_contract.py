@@ -19,6 +19,7 @@ import bayesnb as nb
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.dirichlet import Dirichlet
 from bayesnb.data.inputs import as_table
+from bayesnb.estimators.batch import Batch
 from bayesnb.inference.fit import Fit
 
 every_family = pytest.mark.parametrize("name", CASES)
@@ -85,7 +86,8 @@ def with_priors_of(full, X, y):
         else block
         for block, twin in zip(refit.model_.tally.blocks, full.model_.tally.blocks, strict=True)
     )
-    return refit._learn(refit._state.schema, dataclasses.replace(refit.model_.tally, blocks=blocks), None)
+    batch = Batch(refit._state.schema, dataclasses.replace(refit.model_.tally, blocks=blocks), None)
+    return refit._learn(batch, refit._sampler())
 
 
 @every_family

@@ -4,6 +4,8 @@ import functools
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import joblib
 
@@ -13,6 +15,17 @@ CHUNK_CELLS = 2**20
 CACHE_CELLS = 2**17
 
 core_count = functools.cache(joblib.cpu_count)
+_is_worker = ContextVar("is_worker", default=False)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For work that something else, such as Dask, already spreads over the cores."""
+    token = _is_worker.set(True)
+    try:
+        yield
+    finally:
+        _is_worker.reset(token)
 
 
 def workers_for(cells: int) -> int | None:
@@ -32,10 +45,10 @@ def in_threads[Item, Result](
 ) -> Iterator[Result]:
     """Like `map`, on all cores. It runs only a little ahead, so that results never pile up."""
     workers = min(len(items), workers or core_count())
-    if workers < 2:
+    if workers < 2 or _is_worker.get():
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(workers, initializer=_is_worker.set, initargs=(True,))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

@@ -83,10 +83,10 @@ def _guess_numbers(values: Array, copies: float, *, may_identify: bool) -> Guess
         return _GAUSSIAN
     if len(values) <= _FEW_INTEGERS:
         return _CATEGORICAL if copies >= 2 * len(values) else _GAUSSIAN
-    # A train/test split leaves holes in a run, but no measurement fills half its range without a repeat.
-    span = np.ptp(values) + 1
-    is_run = span == len(values) or (len(values) > _MANY_LEVELS and span <= 2 * len(values))
-    return Guess(DROP, "a run of integers, like a row number") if may_identify and is_run else _GAUSSIAN
+    # A train/test split leaves holes in a run, but no measurement is mostly neighbours without a repeat.
+    least_share = 0.5 if len(values) > _MANY_LEVELS else 1.0
+    is_run = may_identify and np.mean(np.diff(np.sort(values)) == 1) >= least_share
+    return Guess(DROP, "a run of integers, like a row number") if is_run else _GAUSSIAN
 
 
 def _guess_objects(table: Table, position: int, copies: float) -> Guess:

@@ -28,7 +28,13 @@ def as_table(X: Any) -> Table:
     return table
 
 
+def is_partitioned(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
 def _wrap(X: Any) -> Table:
+    if is_partitioned(X):
+        raise InputError("Only fitting and the predict methods take a Dask table. Pass a part, such as X.head(1000).")
     if sparse.issparse(X):
         return _from_sparse(X)
     if hasattr(X, "to_pandas"):

@@ -1,6 +1,6 @@
 """From a user's y and sample weights to the class of each row."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,11 @@ from sklearn.exceptions import DataConversionWarning
 from bayesnb.backend.arrays import Array
 from bayesnb.data.table import Table, factorise
 from bayesnb.errors import InputError, warn
+from bayesnb.families.base import Block
 from bayesnb.families.levels import as_objects, in_order
-from bayesnb.families.source import Membership
+from bayesnb.families.source import Membership, Source
 from bayesnb.limits import MAX_CLASSES
+from bayesnb.model.tally import Tally
 
 # A target of numbers with more distinct values than this is suspected of being a measurement.
 _FEW_CLASSES = 20
@@ -31,12 +33,12 @@ class Labelled(NamedTuple):
     labels: Labels
 
     @classmethod
-    def of(cls, table: Table, y: Any, sample_weight: Any = None) -> "Labelled":
+    def of(cls, table: Table, y: Any, sample_weight: Any = None, *, is_whole: bool = True) -> "Labelled":
         series, weight = as_series(y, table.n_rows), as_weights(sample_weight, table.n_rows)
         table = table.weighted(weight)
         if weight is not None and not weight.all():
             table, series = table.take(np.flatnonzero(weight)), series[weight > 0]
-        return cls(table, encode_labels(series))
+        return cls(table, encode_labels(series, is_whole=is_whole))
 
     @property
     def n_unlabelled(self) -> int:
@@ -47,6 +49,12 @@ class Labelled(NamedTuple):
 
     def with_labels(self) -> "Labelled":
         return self.take(np.flatnonzero(self.labels.outcome >= 0)) if self.n_unlabelled else self
+
+    def tally(self, blocks: Sequence[Block], view: Callable[[Table], Source] | None = None) -> Tally:
+        """The labelled rows in fresh copies of these blocks. `view` derives their columns from the table's."""
+        labelled = self.with_labels()
+        source = labelled.table if view is None else view(labelled.table)
+        return Tally.of([block.restart(source) for block in blocks], self.labels.classes, labelled.membership())
 
     def membership(self, classes: Sequence[Hashable] | None = None) -> Membership:
         """Among these rows' own classes, or among a fitted model's. Every row must have a label."""
@@ -118,15 +126,15 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return weight
 
 
-def encode_labels(series: pd.Series, *, repeats: bool = True) -> Labels:
-    """`repeats` says that these are rows' labels, among which all-distinct numbers are suspect."""
+def encode_labels(series: pd.Series, *, is_whole: bool = True) -> Labels:
+    """`is_whole` says that these label a whole table, where numbers that hardly repeat are suspect."""
     codes, distinct = factorise(series)
     used = np.flatnonzero(np.bincount(codes, minlength=len(distinct) + 1)[1:])
     found = [
         label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
         for label in distinct[used].tolist()
     ]
-    _check_classes(found, len(series) if repeats else 2 * len(series))
+    _check_classes(found, len(series) if is_whole else 2 * len(series))
     classes = in_order(found)
     place = {label: index for index, label in enumerate(classes)}
     index = np.full(len(distinct) + 1, -1, dtype=np.int16)
@@ -156,6 +164,10 @@ def _check_classes(labels: list[Any], n_rows: int) -> None:
             f"{odd or labels[0]!r} in {n_rows:,} rows. Group it into classes, for example with pandas.qcut, "
             "or pass strings if each number is a class."
         )
+
+
+def common_dtype(*dtypes: str | None) -> str | None:
+    return dtypes[0] if len(set(dtypes)) == 1 else None
 
 
 def label_array(classes: Sequence[Hashable], dtype: str | None) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Which family each column has, and how a later table's columns are matched to them."""
 
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -15,6 +15,7 @@ from bayesnb.families import Family
 from bayesnb.families.base import Block
 from bayesnb.families.levels import in_order
 from bayesnb.families.source import Column, Reader
+from bayesnb.priors.options import fingerprint
 
 type Features = str | Family | Mapping[Any, str | Family] | None
 # A notice names at most this many columns.
@@ -134,14 +135,11 @@ def _by_family(chosen: Mapping[Column, Any]) -> list[tuple[Family, Sequence[Colu
     by_choice: dict[Any, list[Column]] = {}
     for column, choice in chosen.items():
         by_choice.setdefault(choice if isinstance(choice, str) else id(choice), []).append(column)
-    merged: list[tuple[Family, Any]] = []
+    by_options: dict[Hashable, tuple[Family, list[Column]]] = {}
     for columns in by_choice.values():
-        family = as_family(chosen[columns[0]])
-        if same := next((found for known, found in merged if known == family), None):
-            same += columns
-        elif family is not None:
-            merged.append((family, columns))
-    return merged
+        if family := as_family(chosen[columns[0]]):
+            by_options.setdefault(fingerprint(family), (family, []))[1].extend(columns)
+    return list(by_options.values())
 
 
 def _groups(by_family: Sequence[tuple[Family, Sequence[Column]]]) -> tuple[Group, ...]:

@@ -1,7 +1,9 @@
 """What both estimators share: the fitted state, and predictions from it."""
 
+import copy
+import functools
 import os
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from sklearn.utils import Tags
 
 from bayesnb.backend.device import Device
 from bayesnb.data.costs import cost_matrix
-from bayesnb.data.inputs import as_table
+from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Labelled, label_array
 from bayesnb.data.schema import Schema
 from bayesnb.data.table import Table
@@ -79,17 +81,14 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """The log scores (row, class) whose softmax is `predict_proba`."""
-        predictor, table = self._read(X)
-        return in_blocks(predictor, table.n_rows, predictor.log_joint(table))
+        return self._predict(X, in_blocks)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        predictor, table = self._read(X)
-        return probabilities(predictor, table.n_rows, predictor.log_joint(table), log=True)
+        return self._predict(X, functools.partial(probabilities, log=True))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class (row, class), in the order of `classes_`."""
-        predictor, table = self._read(X)
-        return probabilities(predictor, table.n_rows, predictor.log_joint(table))
+        """The probability of each class (row, class), in the order of `classes_`. For a Dask X it is lazy."""
+        return self._predict(X, probabilities)
 
     def predict(self, X: Any, costs: Any = None) -> np.ndarray:
         """The most probable label, or with `costs` the one of least expected cost.
@@ -97,10 +96,21 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
         `costs` maps a true label, or a (true, predicted) pair, to what that mistake costs; other mistakes
         cost 1. A matrix or DataFrame with a row for each true class works too.
         """
-        if costs is None:
-            return self.classes_[self.predict_proba(X).argmax(axis=1)]
-        matrix = cost_matrix(costs, self._state.predictor.classes)
-        return self.classes_[(self.predict_proba(X) @ matrix).argmin(axis=1)]
+        classes = self.classes_
+        matrix = None if costs is None else cost_matrix(costs, self._state.predictor.classes)
+        proba: Any = self.predict_proba(X)
+        best = proba.argmax(axis=1) if matrix is None else proba.dot(matrix).argmin(axis=1)
+        return best.map_blocks(classes.take, meta=classes[:0]) if is_partitioned(best) else classes[best]
+
+    def _predict(self, X: Any, finish: Callable[..., np.ndarray]) -> np.ndarray:
+        if is_partitioned(X):
+            from bayesnb.distributed import by_partition
+
+            # The result is lazy, so it needs a copy that a later fit cannot change.
+            predict = functools.partial(copy.copy(self)._predict, finish=finish)
+            return by_partition(predict, X, np.empty((0, len(self.classes_))))
+        predictor, table = self._read(X)
+        return finish(predictor, table.n_rows, predictor.log_joint(table))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `bayesnb.load` opens. A failed write leaves an earlier file whole."""

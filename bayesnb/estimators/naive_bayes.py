@@ -8,21 +8,24 @@ import pandas as pd
 from sklearn.base import clone
 
 from bayesnb.backend.device import Device
-from bayesnb.data.inputs import as_table
-from bayesnb.data.labels import Labelled, as_series, encode_labels, training_membership
-from bayesnb.data.schema import Features, Schema
+from bayesnb.data.inputs import as_table, is_partitioned
+from bayesnb.data.labels import Labelled, training_membership
+from bayesnb.data.schema import Features
 from bayesnb.errors import InputError, UnavailableError
-from bayesnb.estimators.base import Fitted, announce, require_labels
+from bayesnb.estimators.base import Fitted, announce
+from bayesnb.estimators.batch import Batch
 from bayesnb.estimators.inspection import InspectableClassifier
 from bayesnb.estimators.semi_supervised import fit_with_unlabelled
-from bayesnb.families.levels import in_order
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.methods import METHODS, infer, model_for
+from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.predictor import probabilities
 from bayesnb.model.model import Assumptions, Model
 from bayesnb.model.tally import Tally
-from bayesnb.priors.options import check_choice, check_number
+from bayesnb.priors.options import check_choice
+
+_FIT_WHOLE = "Use fit on all the rows, in memory."
 
 
 class NaiveBayes(InspectableClassifier):
@@ -88,54 +91,37 @@ class NaiveBayes(InspectableClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone. A weight of k is k copies of its row."""
-        assumptions, rows = self._assumptions(), Labelled.of(as_table(X), y, sample_weight)
-        require_labels(rows)
-        if self.semi_supervised and rows.n_unlabelled:
-            check_number("unlabelled_weight", self.unlabelled_weight)
-            schema = Schema.settle(rows.table, self.features)
-            announce(schema.notice())
-            fit = fit_with_unlabelled(schema, rows, self.method, assumptions, self._sampler(), self.unlabelled_weight)
-            self._fitted = Fitted(schema, fit, rows.labels.dtype)
-            return self
-        schema, tally = self._first_tally(rows)
-        _refuse_unknown_classes(assumptions, tally)
-        return self._learn(schema, tally, rows.labels.dtype)
+        assumptions, sampler = self._assumptions(), self._sampler()
+        if self.semi_supervised and not is_partitioned(X):
+            rows = Labelled.of(as_table(X), y, sample_weight)
+            if rows.n_unlabelled:
+                options = self.features, self.method, assumptions, sampler, self.unlabelled_weight
+                self._fitted = fit_with_unlabelled(rows, *options)
+                return self
+        batch = Batch.first(X, y, sample_weight, self.features)
+        _refuse_unknown_classes(assumptions, batch.tally)
+        self._announce(batch, "Fitting partitions", is_first=True)
+        return self._learn(batch, sampler)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from these rows as well. The first batch settles the families and any bin edges.
 
         New classes, levels and words may come at any time, so `classes` is optional.
         """
-        state = self._fitted if self.__sklearn_is_fitted__() else None
-        rows = Labelled.of(self._read(X)[1] if state else as_table(X), y, sample_weight)
-        if self.semi_supervised and rows.n_unlabelled:
-            raise UnavailableError("partial_fit needs a closed form, and unlabelled rows leave none. Use fit.")
-        require_labels(rows)
-        if state is None:
-            (schema, tally), dtype = self._first_tally(rows), rows.labels.dtype
+        is_first = not self.__sklearn_is_fitted__()
+        if is_first:
+            batch = Batch.first(X, y, sample_weight, self.features)
         else:
-            schema, known = state.schema, self._mergeable("partial_fit")
-            announce([], rows.n_unlabelled)
-            rows = rows.with_labels()
-            started = [block.restart(rows.table) for block in known.blocks]
-            tally = known.merge(Tally.of(started, rows.labels.classes, rows.membership()))
-            dtype = _common(state.label_dtype, rows.labels.dtype)
-        if classes is not None:
-            declared = encode_labels(as_series(classes, len(classes)), repeats=False)
-            tally, dtype = (
-                tally.for_classes(in_order({*tally.classes, *declared.classes})),
-                _common(dtype, declared.dtype),
-            )
-        return self._learn(schema, tally, dtype, in_batches="partial_fit")
+            known = self._batch("partial_fit")
+            batch = known.merge(known.like(X, y, sample_weight))
+        self._announce(batch, "partial_fit", is_first=is_first)
+        return self._learn(batch if classes is None else batch.with_classes(classes), self._sampler(), "partial_fit")
 
     def merge(self, other: "NaiveBayes") -> Self:
         """A new model with this one's settings, equal to one fitted on the rows of both."""
         if not isinstance(other, NaiveBayes):
             raise InputError(f"A NaiveBayes merges only with another, not with a {type(other).__name__}.")
-        ours, theirs = self._state, other._state
-        ours.schema.require_same(theirs.schema)
-        tally = self._mergeable("merge").merge(other._mergeable("merge"))
-        return clone(self)._learn(ours.schema, tally, _common(ours.label_dtype, theirs.label_dtype))
+        return clone(self)._learn(self._batch("merge").merge(other._batch("merge")), self._sampler())
 
     def _assumptions(self) -> Assumptions:
         check_choice("method", self.method, METHODS)
@@ -147,22 +133,20 @@ class NaiveBayes(InspectableClassifier):
         assumptions.check()
         return assumptions
 
-    def _first_tally(self, rows: Labelled) -> tuple[Schema, Tally]:
-        labelled = rows.with_labels()
-        schema = Schema.settle(labelled.table, self.features)
-        tally = Tally.of(schema.start(labelled.table), labelled.labels.classes, labelled.membership())
-        announce(schema.notice(), rows.n_unlabelled)
-        return schema, tally
+    def _announce(self, batch: Batch, what: str, *, is_first: bool) -> None:
+        if self.semi_supervised and batch.n_unlabelled:
+            raise UnavailableError(f"{what} needs a closed form, and unlabelled rows leave none. {_FIT_WHOLE}")
+        announce(batch.schema.notice() if is_first else [], batch.n_unlabelled)
 
-    def _mergeable(self, what: str) -> Tally:
-        self._fit.require_closed_form(what, "Use fit on all the rows.")
-        return self.model_.tally
+    def _batch(self, what: str) -> Batch:
+        self._fit.require_closed_form(what, _FIT_WHOLE)
+        return Batch(self._state.schema, self.model_.tally, self._state.label_dtype)
 
-    def _learn(self, schema: Schema, tally: Tally, label_dtype: str | None, in_batches: str | None = None) -> Self:
-        model = model_for(self.method, tally, self._assumptions())
+    def _learn(self, batch: Batch, sampler: Sampler, in_batches: str | None = None) -> Self:
+        model = model_for(self.method, batch.tally, self._assumptions())
         if in_batches:
-            model.require_closed_form(in_batches, "Use fit on all the rows.")
-        self._fitted = Fitted(schema, infer(self.method, model, self._sampler()), label_dtype)
+            model.require_closed_form(in_batches, _FIT_WHOLE)
+        self._fitted = Fitted(batch.schema, infer(self.method, model, sampler), batch.label_dtype)
         return self
 
     # What was learned
@@ -210,10 +194,6 @@ class NaiveBayes(InspectableClassifier):
         fit.require_closed_form("loo_proba", "Use sklearn.model_selection.cross_val_predict.")
         membership = training_membership(table, y, sample_weight, fit.classes, fit.model.tally.class_counts)
         return probabilities(fit, table.n_rows, fit.left_out_joint(table, membership))
-
-
-def _common(first: str | None, second: str | None) -> str | None:
-    return first if first == second else None
 
 
 def _refuse_unknown_classes(assumptions: Assumptions, tally: Tally) -> None:

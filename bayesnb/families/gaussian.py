@@ -42,7 +42,7 @@ class Gaussian(Family):
                 if value is not None:
                     check_number(f"The Normal-Gamma {field}", value, positive=field != "mean")
         elif isinstance(self.prior, Mapping):
-            check_stated(self.prior, ["mean", *_SPREADS])
+            check_stated(self.prior, ["mean", *_SPREADS], positive=_SPREADS)
             if len(self.prior.keys() & _SPREADS) > 1:
                 raise InputError("Give a prior for only one of 'sd', 'variance' and 'precision'.")
         elif self.prior is not None:

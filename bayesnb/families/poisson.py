@@ -41,7 +41,7 @@ class Poisson(Family):
             check_number("The Gamma shape", self.prior.shape)
             check_number("The Gamma rate", self.prior.rate)
         elif isinstance(self.prior, Mapping) and self.prior:
-            check_stated(self.prior, ["rate"])
+            check_stated(self.prior, ["rate"], positive=["rate"])
         elif self.prior is not None:
             raise InputError(f"prior must be a Gamma or {{'rate': distribution}}, not {self.prior!r}.")
 

@@ -1,6 +1,6 @@
 """Rows without labels, summed over the classes: EM for point estimates, and their marginal likelihood for NUTS."""
 
-import functools
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 from bayesnb.backend.arrays import Array, next_power_of_two, pad_rows
 from bayesnb.backend.deferred import jax
-from bayesnb.conjugate.factor import Parameters, Rule
+from bayesnb.conjugate.factor import Parameters
 from bayesnb.errors import ConvergenceWarning, UnavailableError, warn
 from bayesnb.families.entries import Entries
 from bayesnb.families.source import Membership, Source
@@ -25,8 +25,7 @@ from bayesnb.model.tally import Tally, count
 from bayesnb.priors.smoothing import LearnedSmoothing
 
 _MAX_STEPS = 1000
-# EM stops when no row's class probabilities move by more than this.
-_SETTLED = 1e-7
+_SETTLED = 1e-6
 
 
 class Step(NamedTuple):
@@ -34,6 +33,7 @@ class Step(NamedTuple):
 
     labelled: Model  # of the labelled rows, with the priors that all rounds share
     fit: Fit  # of all rows, the unlabelled ones shared out among the classes
+    shares: Array  # (row, class): the unlabelled rows' class probabilities under that fit
     log_marginal: float  # of the unlabelled rows under that fit
 
     def objective(self) -> float:
@@ -67,14 +67,31 @@ def infer_with_unlabelled(method: str, model: Model, sampler: Sampler, rows: Sou
     return Fit(last.labelled, sampler, run=run, used_unlabelled=True)
 
 
-def settle(model: Model, sampler: Sampler, rows: Source, weight: Array) -> Step:
-    return functools.reduce(lambda _, step: step, expectation_maximisation(model, sampler, rows, weight))
+def supervised(model: Model, sampler: Sampler) -> Fit:
+    """The fit that EM's rounds make. For NUTS it is the predictive, which exists where a mode may not."""
+    has_predictive = all(factor.is_conjugate for factor in model.factors.values())
+    if model.rule == "exact" and not has_predictive:
+        model = replace(model, rule="map")
+    return infer(model.rule, model, sampler)
+
+
+def settle(model: Model, sampler: Sampler, rows: Source, weight: Array, tolerance: float = _SETTLED) -> Step:
+    """Rounds of EM, until no row's class probabilities move by more than the tolerance."""
+    previous = np.inf
+    for step in itertools.islice(expectation_maximisation(model, sampler, rows, weight), _MAX_STEPS):
+        if np.abs(step.shares - previous).max() < tolerance:
+            return step
+        previous = step.shares
+    warn(
+        f"EM was still moving after {_MAX_STEPS:,} rounds, so the unlabelled rows say little about the "
+        "classes. Lower unlabelled_weight=, or label more rows.",
+        ConvergenceWarning,
+    )
+    return step
 
 
 def expectation_maximisation(model: Model, sampler: Sampler, rows: Source, weight: Array) -> Iterator[Step]:
-    """Rounds of EM until they settle. A model for NUTS uses its predictive, which exists where a mode may not."""
-    has_predictive = all(factor.is_conjugate for factor in model.factors.values())
-    rule: Rule = "map" if model.rule == "exact" and not has_predictive else model.rule
+    """Rounds of EM, without end."""
     readers = [block.read(rows) for block in model.tally.blocks]
 
     def expect(fit: Fit) -> tuple[Array, float]:
@@ -94,24 +111,17 @@ def expectation_maximisation(model: Model, sampler: Sampler, rows: Source, weigh
             blocks.append(replace(block, statistics=statistics))
         return Tally(labelled.classes, labelled.class_counts + weights.sum(axis=0), tuple(blocks))
 
-    shares, _ = expect(infer(rule, replace(model, rule=rule), sampler))
+    shares, _ = expect(supervised(model, sampler))
     # Priors that moved with the statistics would change the objective from round to round.
     first = completed(model.tally, shares)
     blocks = (
         replace(block, reference=twin.statistics) for block, twin in zip(model.tally.blocks, first.blocks, strict=True)
     )
     labelled = replace(model, tally=replace(model.tally, blocks=tuple(blocks)))
-    for _ in range(_MAX_STEPS):
-        fit = infer(rule, replace(labelled, tally=completed(labelled.tally, shares), rule=rule), sampler)
-        previous, (shares, log_marginal) = shares, expect(fit)
-        yield Step(labelled, fit, log_marginal)
-        if np.abs(shares - previous).max() < _SETTLED:
-            return
-    warn(
-        f"EM was still moving after {_MAX_STEPS:,} rounds, so the unlabelled rows say little about the "
-        "classes. Lower unlabelled_weight=, or label more rows.",
-        ConvergenceWarning,
-    )
+    while True:
+        fit = supervised(replace(labelled, tally=completed(labelled.tally, shares)), sampler)
+        shares, log_marginal = expect(fit)
+        yield Step(labelled, fit, shares, log_marginal)
 
 
 class Marginal(NamedTuple):

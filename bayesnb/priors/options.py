@@ -1,5 +1,6 @@
 """Checks on the priors that users state."""
 
+import dataclasses
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.backend.deferred import is_distribution
+from bayesnb.backend.deferred import is_distribution, jax
 from bayesnb.errors import InputError
 
 
@@ -31,13 +32,34 @@ def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
 
 
+def check_positive(name: str, *distributions: Any) -> None:
+    if any(np.any(np.asarray(getattr(one.support, "lower_bound", -1)) < 0) for one in distributions):
+        raise InputError(f"{name} allows values of 0 and below. Use a positive one, such as HalfNormal or Gamma.")
+
+
 def check_concentration(value: Any) -> None:
-    if value is None or is_distribution(value) or (isinstance(value, str) and value == "auto"):
+    if value is None or (isinstance(value, str) and value == "auto"):
         return
-    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+    if is_distribution(value):
+        check_positive("The prior of concentration", value)
+    elif not isinstance(value, Real) or not 0 < float(value) < math.inf:
         raise InputError(
             f"concentration must be a finite number above 0, 'auto' or a NumPyro distribution, not {value!r}."
         )
+
+
+def fingerprint(option: Any) -> Hashable:
+    """Equal for equal options. NumPyro's distributions compare by identity, which a copy loses."""
+    if is_distribution(option):
+        leaves, structure = jax.tree.flatten(option)
+        return structure, fingerprint(leaves)
+    if dataclasses.is_dataclass(option):
+        return type(option), fingerprint(vars(option))
+    if isinstance(option, Mapping):
+        return frozenset((key, fingerprint(value)) for key, value in option.items())
+    if isinstance(option, list | tuple):
+        return tuple(map(fingerprint, option))
+    return fingerprint(option.tolist()) if hasattr(option, "tolist") else option
 
 
 def by_class(name: str, mapping: Mapping[Hashable, Any], classes: Sequence[Hashable]) -> list[Any]:

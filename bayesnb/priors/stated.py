@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,10 +13,10 @@ from bayesnb.backend.device import HOST
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.factor import Factor, Parameters, Reduced
 from bayesnb.errors import InputError
-from bayesnb.priors.options import by_class
+from bayesnb.priors.options import by_class, check_positive
 
 
-def check_stated(prior: Mapping[str, Any], names: Sequence[str]) -> None:
+def check_stated(prior: Mapping[str, Any], names: Sequence[str], positive: Collection[str] = ()) -> None:
     """Refuse a mapping unless it gives known parameters something that `Stated.of` accepts."""
     for name, entry in prior.items():
         if name not in names:
@@ -27,6 +27,8 @@ def check_stated(prior: Mapping[str, Any], names: Sequence[str]) -> None:
                 f"The prior of {name!r} is {entry!r}. Give a NumPyro distribution, a mapping from class "
                 "label to one, or a function from the other parameters to one."
             )
+        if name in positive and not inspect.isfunction(entry):
+            check_positive(f"The prior of {name!r}", *parts)
 
 
 def _unchanged(values: Parameters) -> Parameters:

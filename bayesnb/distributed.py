@@ -1,0 +1,174 @@
+"""Tables beyond one machine. Each Dask partition yields a tally, and the tallies merge in a tree.
+
+Scheduling, retries and progress are Dask's own.
+"""
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesnb.backend.threads import one_thread
+from bayesnb.data.inputs import as_table
+from bayesnb.data.labels import Labelled, common_dtype
+from bayesnb.data.schema import Schema
+from bayesnb.errors import InputError
+from bayesnb.families.base import Block
+from bayesnb.model.tally import Tally
+
+try:
+    import dask
+    import dask.dataframe as dd
+    from dask.diagnostics import ProgressBar
+except ImportError as error:
+    raise InputError("Partitioned data needs Dask. Install bayesnb with its dask extra.") from error
+
+# Families and bin edges are settled on about this many rows, from at least this many partitions.
+SAMPLE_ROWS, _SAMPLE_PARTITIONS = 100_000, 8
+# The sample takes stretches of neighbouring rows, in which a row number still shows as one.
+_STRETCH = 100
+_FAN_IN = 8
+_LABEL, _WEIGHT = "__bayesnb_label__", "__bayesnb_weight__"
+
+
+class Counted(NamedTuple):
+    """What is kept of some partitions. Without labelled rows they have no tally."""
+
+    tally: Tally | None
+    label_dtype: str | None
+    n_unlabelled: int
+
+
+class Partitions:
+    """The lazy partitions of X, each with its labels and weights."""
+
+    def __init__(self, X: Any, y: Any, sample_weight: Any = None) -> None:
+        X, given = _as_frame(X), [y] if sample_weight is None else [y, sample_weight]
+        for name, series in zip(("y", "sample_weight"), given, strict=False):
+            if not isinstance(series, dd.Series) or series.npartitions != X.npartitions:
+                raise InputError(f"With a Dask X, {name} must be a Dask Series with the same partitions.")
+        # As one collection they are read once, and Dask cannot regroup the partitions of one alone.
+        meta = _joined(X._meta, *(series._meta for series in given))
+        options = {"meta": meta, "align_dataframes": False, "enforce_metadata": False}
+        self._parts = dd.map_partitions(_joined, X, *given, **options).to_delayed()
+
+    def sample(self) -> Labelled:
+        """Rows from across the table, or all of a small one."""
+        n_parts = len(self._parts)
+        each, stride = SAMPLE_ROWS // min(n_parts, _SAMPLE_PARTITIONS), -(-n_parts // _SAMPLE_PARTITIONS)
+        found: dict[int, pd.DataFrame] = {}
+        for first in range(stride):
+            wave = range(first, n_parts, stride)
+            found |= zip(wave, dask.compute(*(dask.delayed(_thin)(self._parts[i], each) for i in wave)), strict=True)
+            if sum(map(len, found.values())) > SAMPLE_ROWS / 2:
+                break
+        return _labelled(dd.methods.concat([found[index] for index in sorted(found)]), is_whole=True)
+
+    def count(self, schema: Schema, blocks: Sequence[Block], view: Any = None) -> tuple[Tally, str | None, int]:
+        """`Labelled.tally` of every row, with the labels' type and the number of unlabelled rows."""
+        # Wrapped so, the blocks enter the graph once, and Dask does not take them apart.
+        recipe = dask.delayed(_Recipe(schema, blocks, view), traverse=False)
+        level = [dask.delayed(_count)(part, recipe) for part in self._parts]
+        while len(level) > 1:
+            level = [dask.delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
+        tally, label_dtype, n_unlabelled = level[0].compute()
+        if tally is None:
+            raise InputError("No partition has a row with a label and a weight above zero.")
+        return tally, label_dtype, n_unlabelled
+
+
+class _Recipe(NamedTuple):
+    schema: Schema
+    blocks: Sequence[Block]
+    view: Any
+
+
+def _as_frame(X: Any) -> Any:
+    if not isinstance(X, dd.DataFrame | dd.Series):
+        raise InputError(f"Of Dask's collections X must be a DataFrame, not a {type(X).__name__}.")
+    return X.to_frame() if isinstance(X, dd.Series) else X
+
+
+def _joined(X: pd.DataFrame, *given: pd.Series) -> pd.DataFrame:
+    if any(len(series) != len(X) for series in given):
+        raise InputError("A partition of y or sample_weight is not as long as X's. Take them all from one table.")
+    return X.assign(**{name: series.array for name, series in zip((_LABEL, _WEIGHT), given, strict=False)})
+
+
+def _labelled(part: pd.DataFrame, *, is_whole: bool) -> Labelled:
+    table = as_table(part.drop(columns=[_LABEL, _WEIGHT], errors="ignore"))
+    return Labelled.of(table, part[_LABEL], part.get(_WEIGHT), is_whole=is_whole)
+
+
+def _thin(part: pd.DataFrame, n_rows: int) -> pd.DataFrame:
+    if len(part) <= n_rows:
+        return part
+    starts = np.linspace(0, len(part) - _STRETCH, n_rows // _STRETCH).astype(int)
+    return part.iloc[(starts[:, None] + np.arange(_STRETCH)).ravel()]
+
+
+def _count(part: pd.DataFrame, recipe: _Recipe) -> Counted:
+    if part.empty or (_WEIGHT in part and not part[_WEIGHT].any()):
+        return Counted(None, None, 0)
+    with one_thread():
+        rows = _labelled(part, is_whole=False)
+        rows = rows._replace(table=recipe.schema.align(rows.table))
+        tally = rows.tally(recipe.blocks, recipe.view) if rows.labels.classes else None
+    return Counted(tally, rows.labels.dtype, rows.n_unlabelled)
+
+
+def _merge(*parts: Counted) -> Counted:
+    tallies = [part.tally for part in parts if part.tally is not None]
+    dtype = common_dtype(*(part.label_dtype for part in parts if part.tally is not None))
+    merged = functools.reduce(Tally.merge, tallies) if tallies else None
+    return Counted(merged, dtype, sum(part.n_unlabelled for part in parts))
+
+
+def by_partition(predict: Callable[[Any], np.ndarray], X: Any, empty: np.ndarray) -> Any:
+    """A lazy Dask array of each partition's predictions. `empty` is the result for no rows."""
+    return _as_frame(X).map_partitions(functools.partial(_predict, predict, empty), meta=empty)
+
+
+def _predict(predict: Callable[[Any], np.ndarray], empty: np.ndarray, X: pd.DataFrame) -> np.ndarray:
+    with one_thread():
+        return predict(X) if len(X) else empty
+
+
+def read_parquet_folder(path: str | os.PathLike[str], target: str) -> tuple[Any, Any]:
+    """The lazy X and y of a folder of Parquet files."""
+    try:
+        table = dd.read_parquet(Path(path).resolve())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{os.fspath(path)!r} is not a folder of Parquet files: {error}") from None
+    if table.columns.empty:
+        raise InputError(f"The folder {os.fspath(path)!r} holds no Parquet files.")
+    names = [name for name in table.columns if name == target]
+    names = names or [name for name in table.columns if name.strip().casefold() == target.strip().casefold()]
+    if not names:
+        raise InputError(
+            f"The files in {os.fspath(path)!r} have no column {target!r}. They have {list(table.columns)}."
+        )
+    return table.drop(columns=names[0]), table[names[0]]
+
+
+@contextlib.contextmanager
+def scheduler(address: str | None) -> Iterator[None]:
+    """Compute on the cluster at this address, or else on this machine's threads with a progress bar."""
+    if address is None:
+        with ProgressBar(minimum=2, out=sys.stderr):
+            yield
+        return
+    from distributed import Client
+
+    try:
+        client = Client(address, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address!r}: {error}") from None
+    with client:
+        yield

@@ -1,0 +1,55 @@
+"""From a user's rows, in memory or in Dask partitions, to their tally."""
+
+from typing import Any, NamedTuple, Self
+
+from bayesnb.data.inputs import as_table, is_partitioned
+from bayesnb.data.labels import Labelled, as_series, common_dtype, encode_labels
+from bayesnb.data.schema import Features, Schema
+from bayesnb.estimators.base import require_labels
+from bayesnb.families.levels import in_order
+from bayesnb.model.tally import Tally
+
+
+class Batch(NamedTuple):
+    schema: Schema
+    tally: Tally
+    label_dtype: str | None
+    n_unlabelled: int = 0
+
+    @classmethod
+    def first(cls, X: Any, y: Any, sample_weight: Any, features: Features) -> Self:
+        """These rows settle the families and any bin edges."""
+        if not is_partitioned(X):
+            return cls.settling(Labelled.of(as_table(X), y, sample_weight), features)
+        from bayesnb.distributed import Partitions
+
+        return cls.settling(Partitions(X, y, sample_weight).sample(), features).like(X, y, sample_weight)
+
+    @classmethod
+    def settling(cls, rows: Labelled, features: Features) -> Self:
+        require_labels(rows)
+        labelled = rows.with_labels()
+        schema = Schema.settle(labelled.table, features)
+        tally = Tally.of(schema.start(labelled.table), rows.labels.classes, labelled.membership())
+        return cls(schema, tally, rows.labels.dtype, rows.n_unlabelled)
+
+    def like(self, X: Any, y: Any, sample_weight: Any) -> Self:
+        """The batch of other rows, read as this one's were."""
+        if is_partitioned(X):
+            from bayesnb.distributed import Partitions
+
+            return type(self)(self.schema, *Partitions(X, y, sample_weight).count(self.schema, self.tally.blocks))
+        rows = Labelled.of(self.schema.align(as_table(X), "NaiveBayes"), y, sample_weight)
+        require_labels(rows)
+        return type(self)(self.schema, rows.tally(self.tally.blocks), rows.labels.dtype, rows.n_unlabelled)
+
+    def merge(self, other: Self) -> Self:
+        self.schema.require_same(other.schema)
+        dtype = common_dtype(self.label_dtype, other.label_dtype)
+        return type(self)(self.schema, self.tally.merge(other.tally), dtype, self.n_unlabelled + other.n_unlabelled)
+
+    def with_classes(self, classes: Any) -> Self:
+        """With these classes too, of which it may have no rows yet."""
+        declared = encode_labels(as_series(classes, len(classes)), is_whole=False)
+        tally = self.tally.for_classes(in_order({*self.tally.classes, *declared.classes}))
+        return self._replace(tally=tally, label_dtype=common_dtype(self.label_dtype, declared.dtype))
