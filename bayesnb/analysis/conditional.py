@@ -19,10 +19,11 @@ from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Schema
 from bayesnb.errors import InputError
 from bayesnb.families.base import Block, fold_draws
+from bayesnb.families.levels import as_objects
 from bayesnb.families.source import Column
 from bayesnb.inference.fit import Fit
 
-_MOST_LEVELS, _CURVE_POINTS, _HISTOGRAM_BINS, _SIMULATED_ROWS = 15, 240, 30, 2000
+_MOST_LEVELS, _CURVE_POINTS, _MOST_BINS, _SIMULATED_ROWS = 15, 240, 40, 2000
 
 
 class Conditional(NamedTuple):
@@ -67,7 +68,9 @@ def _of_levels(block: Block, term: Column, draws: Parameters, rows: Labelled | N
         # Counts in the place of probabilities come out under the same names, and stay zero for an empty class.
         n = table({"log_prob": log(counts.n)})[0]
         observed = ratio(n, n.sum(axis=1, keepdims=True))[:, shown]
-    return Conditional(term, bounds_of(values[..., shown], prob), observed, [levels[i] for i in shown], len(levels))
+    return Conditional(
+        term, bounds_of(values[..., shown], prob), observed, list(as_objects(levels)[shown]), len(levels)
+    )
 
 
 def _of_number(block: Block, column: Column, draws: Parameters, rows: Labelled | None, prob: float) -> Conditional:
@@ -81,7 +84,7 @@ def _of_number(block: Block, column: Column, draws: Parameters, rows: Labelled |
         present = ~np.isnan(seen)
         if has_data := len(np.unique(seen[present])) > 1:
             values, outcome = seen[present], rows.membership(block.setting.classes).outcome[present]
-    points, edges = _grid(values.astype(float), is_whole=is_whole)
+    points, edges = _grid(values.astype(float), n_classes, is_whole=is_whole)
     # With every other column a gap, the block's score is this column's log density.
     grid = np.full((len(points), len(block.columns)), np.nan)
     grid[:, block.columns.index(column)] = points
@@ -95,13 +98,14 @@ def _of_number(block: Block, column: Column, draws: Parameters, rows: Labelled |
     return Conditional(column, bounds_of(density, prob), observed, points=points, edges=edges, is_whole=is_whole)
 
 
-def _grid(values: Array, *, is_whole: bool) -> tuple[Array, Array]:
+def _grid(values: Array, n_classes: int, *, is_whole: bool) -> tuple[Array, Array]:
     """Where to draw the curve, and the histogram's edges. A stray value does not stretch them."""
     low, high = np.quantile(values, [0.01, 0.99])
     reach = (high - low) / 4 or np.inf
     low, high = values[values >= low - reach].min(), values[values <= high + reach].max()
     if is_whole:
-        step = max(1, round((high - low) / _HISTOGRAM_BINS / 2))
+        step = max(1, round((high - low) / _MOST_BINS))
         return np.arange(np.floor(low), high + 1, step), np.arange(np.floor(low), high + step + 1, step) - 0.5
+    bins = int(np.clip(2 * np.sqrt(len(values) / min(n_classes, 4)), 8, _MOST_BINS))
     # The ends are left out, since zero is a point mass in some families and outside the support of others.
-    return np.linspace(low, high, _CURVE_POINTS + 2)[1:-1], np.linspace(low, high, _HISTOGRAM_BINS + 1)
+    return np.linspace(low, high, _CURVE_POINTS + 2)[1:-1], np.linspace(low, high, bins + 1)

@@ -26,7 +26,7 @@ class Belief(NamedTuple):
     """The last axis of each array is the class, and has length 1 for a parameter that the classes share."""
 
     name: str
-    level: Sequence[Hashable]  # one level, or none
+    level: Sequence[Hashable]  # the level, unless there is none or it is the column itself
     shared: bool
     posterior: Array
     prior: Array | None  # None if it is improper
@@ -36,6 +36,7 @@ class Belief(NamedTuple):
 def belief_about(fit: Fit, schema: Schema, column: Column | None, parameter: str | None, level: Any) -> Belief:
     """Without a column, about the class probabilities. A level of `...` is the last one."""
     model = fit.model
+    term: Column
     if column is None or column == PRIOR_TERM:
         if CLASS not in model.factors:
             raise InputError("class_prior= fixed the class probabilities, so they have no posterior. Name a column.")
@@ -76,7 +77,9 @@ def belief_about(fit: Fit, schema: Schema, column: Column | None, parameter: str
             found = variables(point_estimate(fit, rule))
             if chosen.name in found:
                 points[rule.upper()] = by_class(found[chosen.name])
-    return Belief(chosen.name, [level] * len(place), chosen.shared, by_class(chosen), prior, points)
+    return Belief(
+        chosen.name, [level] if place and level != column else [], chosen.shared, by_class(chosen), prior, points
+    )
 
 
 def point_estimate(fit: Fit, rule: Rule) -> ParameterSource:

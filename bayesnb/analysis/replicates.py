@@ -9,13 +9,13 @@ import pandas as pd
 import xarray as xr
 from scipy.special import log_softmax, logsumexp
 
+from bayesnb.analysis.blocks import blocks_under_draws, for_each
 from bayesnb.analysis.datatree import TARGET, Labeller
 from bayesnb.analysis.intervals import affordable_draws
 from bayesnb.analysis.names import as_text
 from bayesnb.analysis.simulation import share_draws, simulate_columns
 from bayesnb.analysis.variables import ParameterSource, Selection, one_value, prior_draws
 from bayesnb.backend.arrays import Array, log
-from bayesnb.backend.threads import in_threads, row_blocks
 from bayesnb.data.labels import Labelled
 from bayesnb.data.table import Table
 from bayesnb.families.levels import spelling
@@ -84,7 +84,7 @@ def _score_rows(fit: Fit, table: Table, outcome: Array, count: int, rng: np.rand
     n_draws, n_classes = fit.n_draws, len(fit.classes)
     joint, spaced = fit.log_joint_draws(table, n_draws), np.arange(count) * n_draws // count
     log_likelihood, predicted = np.empty((n_draws, table.n_rows)), np.empty((count, table.n_rows), dtype=int)
-    blocks = row_blocks(table.n_rows, n_draws * n_classes)
+    blocks = blocks_under_draws(fit, table.n_rows, n_draws)
 
     def fill(work: tuple[slice, np.random.Generator]) -> None:
         rows, own_rng = work
@@ -96,7 +96,7 @@ def _score_rows(fit: Fit, table: Table, outcome: Array, count: int, rng: np.rand
         given_x = log_softmax(scores[:, spaced], axis=-1).reshape(-1, n_classes)
         predicted[:, rows] = draw_levels(own_rng, given_x, np.arange(len(given_x))).reshape(len(own), count).T
 
-    list(in_threads(fill, list(zip(blocks, rng.spawn(len(blocks)), strict=True))))
+    for_each(fill, list(zip(blocks, rng.spawn(len(blocks)), strict=True)))
     return log_likelihood, predicted
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, expit
 
+from bayesnb.analysis.blocks import blocks_under_draws, for_each
 from bayesnb.analysis.intervals import BOUNDS, draw_count, quantile_levels, sorted_quantiles
 from bayesnb.analysis.names import Namer, flat_index
 from bayesnb.backend.arrays import Array
-from bayesnb.backend.threads import in_threads, row_blocks
 from bayesnb.data.table import Table
 from bayesnb.errors import warn
 from bayesnb.inference.predictor import PRIOR_TERM, Predictor
@@ -19,8 +19,6 @@ from bayesnb.limits import require_room
 if TYPE_CHECKING:
     import xarray as xr
 
-# Scores in one thread's block of rows. Several arrays of this size should fit in the processor's cache.
-_BLOCK_CELLS = 2**18
 _LEAST_LOG = np.finfo(float).min
 
 
@@ -93,7 +91,7 @@ def _over_draws(
         # With the draws last, every loop is long. The floor keeps ∞ − ∞ and 0 · ∞ away.
         result[rows] = reduce(np.maximum(joint(rows).swapaxes(1, 2), _LEAST_LOG, order="C"))
 
-    list(in_threads(fill, row_blocks(table.n_rows, count * len(predictor.classes) + predictor.width, _BLOCK_CELLS)))
+    for_each(fill, blocks_under_draws(predictor, table.n_rows, count))
     return result
 
 

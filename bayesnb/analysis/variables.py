@@ -1,7 +1,7 @@
 """A fit's parameters as users read them, chosen by the names of their columns."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class Selection(NamedTuple):
     too_large: dict[Column, str]
 
     @classmethod
-    def of(cls, fit: Fit, schema: Schema, columns: Iterable[Column] | Column | None) -> Self:
+    def of(cls, fit: Fit, schema: Schema, columns: Any) -> Self:
         order = {column: place for place, column in enumerate(schema.columns)}
         if columns is None:
             blocks, too_large = _within_limits(fit)
@@ -60,7 +60,7 @@ def class_variable(model: Model, parameters: ParameterSource) -> Variable:
     return Variable(PRIOR_TERM, "prob", np.exp(model.log_shares(learned)))
 
 
-def as_columns(columns: Iterable[Column] | Column, schema: Schema) -> list[Column]:
+def as_columns(columns: Any, schema: Schema) -> list[Column]:
     """One name may stand without a list around it."""
     is_one = isinstance(columns, str) or (isinstance(columns, tuple) and columns in schema.families)
     return list(columns) if isinstance(columns, Iterable) and not is_one else [columns]

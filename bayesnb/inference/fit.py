@@ -200,11 +200,13 @@ class Fit:
     def left_out_joint(self, source: Source, membership: Membership) -> Callable[[slice], Array]:
         """`log_joint` of the training rows, each as a fit without it would score it."""
         parts = [(block, block.read(source)) for block in self.model.blocks.values()]
+        # Small parts stay in the cache, but each part makes a few passes over all the parameters.
+        cells = max([2**16, *(4 * self.model.dimension(name) for name in self.model.blocks)])
 
         def joint(rows: slice) -> Array:
             totals = []
             widest = max((len(block.terms) for block, _ in parts), default=1)
-            for part in row_blocks(rows.stop - rows.start, widest * len(self.classes), 2**18):
+            for part in row_blocks(rows.stop - rows.start, widest * len(self.classes), cells):
                 within = slice(rows.start + part.start, rows.start + part.stop)
                 own = membership.rows(within)
                 terms = (block.left_out(read(within), own).sum(axis=1) for block, read in parts)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from pandas.api.types import is_list_like
 from scipy.ndimage import gaussian_filter1d
 
 from bayesnb.analysis.conditional import Conditional, conditional
@@ -133,7 +134,7 @@ def _finish_panel(ax: Axes, title: str) -> None:
 
 def _titles(classes: Sequence[Hashable], outcomes: Sequence[Hashable] | None) -> dict[int, str]:
     """By the class's index."""
-    chosen = classes if outcomes is None else outcomes if np.ndim(outcomes) else [outcomes]
+    chosen = classes if outcomes is None else list(outcomes) if is_list_like(outcomes) else [outcomes]
     if not 0 < len(chosen) <= _MOST_PANELS:
         raise InputError(
             f"A figure holds 1 to {_MOST_PANELS} classes, not {len(chosen):,}. Choose with outcomes=[...]."

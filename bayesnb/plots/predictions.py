@@ -94,7 +94,7 @@ def explanation(
     style.name_rows(ax, names)
     favoured, rival = style.class_label(classes[first]), style.class_label(classes[second])
     ax.set_xlabel(f"log odds (nats), positive for {style.class_label(classes[first], 22)}")
-    ax.set_title(f"{favoured}: {proba[first]:.1%}\nagainst {rival}: {proba[second]:.1%}", size=10)
+    ax.set_title(f"{favoured}: {_chance(proba[first])}\nagainst {rival}: {_chance(proba[second])}", size=10)
     return ax
 
 
@@ -105,6 +105,11 @@ def _rivals(classes: tuple[Hashable, ...], proba: Array, outcome: Hashable, agai
     likeliest = (int(index) for index in np.argsort(-proba, kind="stable") if index not in given)
     first, second = (next(likeliest) if index is None else index for index in given)
     return first, second
+
+
+def _chance(prob: float) -> str:
+    """Rounding must not claim a certainty."""
+    return "under 0.1%" if 0 < prob < 0.001 else "over 99.9%" if 0.999 < prob < 1 else f"{prob:.1%}"
 
 
 def _signed_bars(ax: Axes, values: Array) -> None:

@@ -48,7 +48,7 @@ def comparison(result: Comparison, *, figure: Figure | None = None) -> Figure:
 
 
 def reliability(predictions: Any, y: Any = None, *, bins: int = 10, ax: Axes | None = None) -> Axes:
-    """Predicted probabilities against how often they came true, in bins of equally many rows.
+    """Predicted probabilities against how often they came true, in equally wide bins, of which sparse ones merge.
 
     Pass the result of `compare`; or held-out probabilities (row, class), or a mapping from name to such, with
     the labels `y`. Two classes show the probability of the second, and more that of the predicted class.
@@ -60,7 +60,7 @@ def reliability(predictions: Any, y: Any = None, *, bins: int = 10, ax: Axes | N
     for (name, proba), look in zip(named.items(), style.series_styles(named).values(), strict=True):
         chosen = np.ones(len(proba), dtype=int) if len(classes) == 2 else proba.argmax(axis=1)
         claimed, came_true, error = _binned(proba[np.arange(len(proba)), chosen], chosen == outcome, bins)
-        line = {"linewidth": 1.2, "elinewidth": 0.7, "markersize": 5, "markerfacecolor": "none"}
+        line: dict[str, Any] = {"linewidth": 1.2, "elinewidth": 0.7, "markersize": 5, "markerfacecolor": "none"}
         ax.errorbar(claimed, came_true, error, label=style.label(name, 18), **line, **look)
     subject = style.class_label(classes[1], 24) if len(classes) == 2 else "the predicted class"
     ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
@@ -82,7 +82,12 @@ def learning_curves(curves: pd.DataFrame, *, figure: Figure | None = None) -> Fi
             ax.fill_between(own["rows"], mean - error, mean + error, color=look["color"], alpha=0.2, linewidth=0)
         if len(sizes := own["rows"][np.isinf(own["log_loss"])]):
             height, n_infinite = 1.04 + 0.06 * n_infinite, n_infinite + 1
-            above = {"transform": loss.get_xaxis_transform(), "clip_on": False, "linestyle": "none", "markersize": 5}
+            above: dict[str, Any] = {
+                "transform": loss.get_xaxis_transform(),
+                "clip_on": False,
+                "linestyle": "none",
+                "markersize": 5,
+            }
             loss.plot(sizes, np.full(len(sizes), height), **above, **look)
             loss.text(-0.02, height, "∞", transform=loss.transAxes, ha="right", va="center", size=12)
     loss.set(xscale="log", ylabel="held-out log loss (nats)")
@@ -112,6 +117,8 @@ def _held_out(predictions: Any, y: Any) -> tuple[dict[Hashable, Array], Array, S
     named = {name: np.atleast_1d(np.asarray(proba, dtype=float)) for name, proba in given.items()}
     classes, outcome, _ = encode_labels(as_series(y, min(map(len, named.values()), default=0)))
     for name, proba in named.items():
+        if not ((proba >= 0) & (proba <= 1 + 1e-9)).all():
+            raise InputError(f"The probabilities of {name!r} do not all lie from 0 to 1. Pass those of predict_proba.")
         if proba.shape != (len(outcome), len(classes)):
             raise InputError(
                 f"The probabilities of {name!r} have shape {proba.shape}, but y has {len(outcome):,} rows of "
@@ -122,10 +129,20 @@ def _held_out(predictions: Any, y: Any) -> tuple[dict[Hashable, Array], Array, S
 
 def _binned(claimed: Array, came_true: Array, bins: int) -> tuple[Array, Array, Array]:
     """For each bin: the mean claim, the share that came true, and its Wilson errors (below, above)."""
-    bins = max(1, min(bins, len(claimed) // _LEAST_ROWS_A_BIN))
-    # Equal claims share a bin, so that the order of the rows cannot show.
-    place = np.unique(np.searchsorted(np.quantile(claimed, np.arange(1, bins) / bins), claimed), return_inverse=True)[1]
+    place = np.minimum((claimed * bins).astype(int), bins - 1)
+    place = _merge_sparse(np.bincount(place))[place]
     n = np.bincount(place)
     share = np.bincount(place, came_true) / n
     centre, reach = (n * share + 0.5) / (n + 1), np.sqrt(n * share * (1 - share) + 0.25) / (n + 1)
     return np.bincount(place, claimed) / n, share, np.abs([share - (centre - reach), centre + reach - share])
+
+
+def _merge_sparse(counts: Array) -> Array:
+    """For each bin, its group: a run of neighbours that has enough rows."""
+    groups, group, held = [], 0, 0
+    for count, left in zip(counts, counts[::-1].cumsum()[::-1], strict=True):
+        if min(held, left) >= _LEAST_ROWS_A_BIN:
+            group, held = group + 1, 0
+        groups.append(group)
+        held += count
+    return np.array(groups)
