@@ -1,7 +1,11 @@
 """What bayesnb raises and warns."""
 
+import re
 import warnings
 from pathlib import Path
+
+# These would move a terminal's cursor, recolour it or reverse the text. Tabs and line ends are harmless.
+CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 class InputError(ValueError):
@@ -23,3 +27,8 @@ class ConvergenceWarning(UserWarning):
 def warn(message: str, category: type[Warning] = Notice) -> None:
     """Warn from the user's own line, however deep in the package the cause was found."""
     warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def visible(text: str) -> str:
+    """A user's text with its control characters spelt out, as in `\\x1b`."""
+    return re.sub(CONTROL, lambda found: ascii(found[0])[1:-1], text)

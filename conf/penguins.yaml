@@ -21,9 +21,6 @@ features:
 priors:
   concentration: 2
 
-model:
-  method: exact
-
 sampler:
   draws: 1000
   chains: 4

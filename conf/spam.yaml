@@ -12,9 +12,6 @@ features:
     # Words are many and mostly rare, so they need less smoothing than categories.
     concentration: 1.1
 
-model:
-  method: exact
-
 sampler:
   draws: 1000
   chains: 4

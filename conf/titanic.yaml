@@ -28,8 +28,9 @@ priors:
   concentration: 2
 
 model:
-  # What `fit` saves and `report` describes: mle, map, exact or nuts.
-  method: exact
+  # What `fit` saves and `report` describes. `method:` is mle, map, exact (the default) or nuts.
+  # The calibrated model also learns how much each column counts, by map (its default) or nuts.
+  calibrated: false
 
 sampler:
   draws: 1000 # for each chain

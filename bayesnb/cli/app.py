@@ -1,5 +1,7 @@
 """The four commands and their flags."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -107,18 +109,20 @@ def report(
     reading: Reading,
 ) -> None:
     """Write the whole analysis as one HTML page."""
-    from bayesnb.cli import inputs
-    from bayesnb.report import write_report
+    from bayesnb.cli import inputs, reporting
 
     config = inputs.configure(source, modelling, reading, model=fitting.settings(), evaluation=folds.settings())
     inputs.check_output(out, source, modelling.config, config.data.path)
-    write_report(config, out, progress=terminal.tell, reword=terminal.in_flags)
-    terminal.say(f"Wrote {out}")
+    reporting.run(config, out)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        # The process is ours, and most of a short run is imports, whose objects are never garbage.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
+        arguments = sys.argv[1:]
     try:
         with terminal.notices():
             status = app(arguments or ["--help"], prog_name="bayesnb", standalone_mode=False)

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesnb.cli.fitted import schema_and_tally
 from bayesnb.cli.tables import write_csv, write_json
 from bayesnb.config.settings import Data
 from bayesnb.config.study import find_label, load_bundled, read_file, respelt
@@ -24,13 +25,13 @@ def predict(
     if interval is not None and not 0 < interval < 1:
         raise InputError(f"--interval takes a probability between 0 and 1, such as 0.9, not {interval:g}.")
     model = load(path)
-    columns, blocks = model.features_, model.model_.blocks.values()
-    kinds = fitted_kinds(blocks)
+    schema, tally = schema_and_tally(model)
+    columns, kinds = schema.columns, fitted_kinds(schema, tally.blocks)
     # Without a header, a column's place is all that tells which it is, so none can be left out.
     names = [str(column) for column in columns if column in kinds or not data.header]
     frame = _read(data, dict.fromkeys(names) | {str(column): kind for column, kind in kinds.items()}, carried)
     X = frame.reindex(columns=list(map(str, columns))).set_axis(list(columns), axis=1)
-    announce_unseen_levels(X, blocks)
+    announce_unseen_levels(X, tally.blocks)
 
     proba = model.predict_proba(X)
     labels = model.predict(X, _costs(costs, model.classes_)) if costs else model.classes_[proba.argmax(axis=1)]

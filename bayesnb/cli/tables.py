@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bayesnb.cli.terminal import CONTROL, visible
-from bayesnb.errors import warn
+from bayesnb.errors import CONTROL, visible, warn
 
 # A spreadsheet runs such a cell as a formula, unless it is a number or only signs.
 _FORMULA = r"^\s*[=+@-]"

@@ -10,15 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
-from bayesnb.errors import ConvergenceWarning, Notice
+from bayesnb.errors import ConvergenceWarning, Notice, visible
 
-# These would move the cursor, recolour the screen or reverse the text. Tabs and line ends are harmless.
-CONTROL = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 _SETTINGS = "method|draws|chains|warmup|target_accept|device|concentration"
-
-
-def visible(text: str) -> str:
-    return re.sub(CONTROL, lambda found: ascii(found[0])[1:-1], text)
 
 
 def in_flags(message: str) -> str:
@@ -26,7 +20,11 @@ def in_flags(message: str) -> str:
     message = re.sub(r"features=(\{.*\})", _feature_flags, message)
     message = re.sub(r"(?:header=False|\w+=(?:'.' or decimal='.'|\{.*\})?) \((--[a-z-]+)\)", r"\1", message)
     message = re.sub(r"name '(\w+)' in methods", r"pass --method \1", message)
-    message = message.replace("cv=", "--folds").replace("CalibratedNaiveBayes", "The calibrated model (--calibrated)")
+    message = (
+        message.replace("cv=", "--folds")
+        .replace("CalibratedNaiveBayes", "The calibrated model (--calibrated)")
+        .replace("features=", "--feature")
+    )
     return re.sub(
         rf"\b({_SETTINGS})=(?:'(\w+)'|(\d+(?:\.\d+)?))?",
         lambda found: f"--{found[1].replace('_', '-')} {found[2] or found[3] or ''}".strip(),
@@ -63,20 +61,20 @@ def fail(message: str, status: int) -> int:
 
 
 @contextmanager
-def notices() -> Iterator[None]:
-    """Show each warning once, as a plain line."""
-    shown = set()
+def notices() -> Iterator[list[str]]:
+    """Show each warning once, as a plain line, and keep a list of them."""
+    shown: list[str] = []
 
     def show(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
-            tell(f"{'Note' if issubclass(category, Notice) else 'Warning'}: {in_flags(str(message))}")
+        if (text := in_flags(str(message))) not in shown:
+            shown.append(text)
+            tell(f"{'Note' if issubclass(category, Notice) else 'Warning'}: {text}")
 
     with warnings.catch_warnings():
         warnings.simplefilter("always", Notice)
         warnings.simplefilter("always", ConvergenceWarning)
         warnings.showwarning = show
-        yield
+        yield shown
 
 
 def _print(text: str, stream: TextIO) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bayesnb.cli import terminal
+from bayesnb.cli.fitted import schema_and_tally
 from bayesnb.config.settings import Config
 from bayesnb.config.study import Study
 from bayesnb.errors import InputError
@@ -18,8 +19,8 @@ def run(config: Config, out: Path, scheduler: str | None, *, as_json: bool) -> N
         study = Study.of(config)
         model = study.fit()
     model.save(out)
-    generative = model.model_
-    counts = dict(zip(map(str, model.classes_), generative.tally.class_counts.tolist(), strict=True))
+    _, tally = schema_and_tally(model)
+    counts = dict(zip(map(str, model.classes_), tally.class_counts.tolist(), strict=True))
     families = {str(column): getattr(family, "name", family) for column, family in model.features_.items()}
     fitted = {
         "model": str(out),

@@ -19,11 +19,13 @@ type Labels = Callable[[str], Hashable]
 def family_type(column: str, entry: Any) -> type[Family] | None:
     """The class that an entry under `features` names. None drops the column."""
     name = entry.get("family") if isinstance(entry, Mapping) else entry
+    if not isinstance(name, str):
+        raise InputError(f"features.{column}: no family is named. Give one, as in `family: gaussian`.")
     try:
         require_known(name, [*sorted(Family.registry), DROP], "family")
     except InputError as error:
         raise InputError(f"features.{column}: {error}") from None
-    return Family.registry.get(str(name))
+    return Family.registry.get(name)
 
 
 def build_family(column: str, entry: Any, label: Labels) -> Family | str:
@@ -71,7 +73,7 @@ def _prior(given: dict[str, Any], annotation: Any, label: Labels) -> Any:
 
 def _distribution(given: Any) -> Any:
     arguments = _as(dict[str, Any], given, "a distribution")
-    name = arguments.pop("distribution", None)
+    name = str(arguments.pop("distribution", ""))
     require_known(name, DISTRIBUTIONS, "distribution")
     return build_distribution(name, {key: _as(float | list[float], value, key) for key, value in arguments.items()})
 

@@ -14,8 +14,9 @@ type Method = Literal["mle", "map", "exact", "nuts"]
 
 def require_known(name: object, known: Collection[str], what: str = "key") -> None:
     if name not in known:
-        close = difflib.get_close_matches(str(name).lower(), known, n=1)
-        remedy = f"Did you mean {close[0]!r}?" if close else f"Choose from {', '.join(known)}."
+        folded = {word.casefold(): word for word in known}
+        close = difflib.get_close_matches(str(name).casefold(), folded, n=1)
+        remedy = f"Did you mean {folded[close[0]]!r}?" if close else f"Choose from {', '.join(known)}."
         raise InputError(f"unknown {what} {name!r}. {remedy}")
 
 

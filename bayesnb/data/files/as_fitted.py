@@ -1,11 +1,12 @@
 """Reading a new file as a model's training rows were read. Its families and levels tell how."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 
 import pandas as pd
 
 from bayesnb.data.files.cells import listed, quoted
 from bayesnb.data.files.columns import ColumnKind, kind_of
+from bayesnb.data.schema import Schema
 from bayesnb.data.table import factorise
 from bayesnb.errors import warn
 from bayesnb.families.base import Block
@@ -13,18 +14,17 @@ from bayesnb.families.levels import as_objects, spelling
 from bayesnb.families.source import Column
 
 
-def fitted_kinds(blocks: Iterable[Block]) -> dict[Column, ColumnKind]:
-    """How to read each column that these blocks use."""
-    blocks = list(blocks)
+def fitted_kinds(schema: Schema, blocks: Iterable[Block]) -> dict[Column, ColumnKind]:
+    """How to read each column that the model uses."""
     kinds: dict[Column, ColumnKind] = {
-        column: "number" if block.family.numeric else "string" for block in blocks for column in block.columns
+        column: "number" if family.numeric else "string" for family, columns in schema.groups for column in columns
     }
-    return kinds | {column: kind_of(pd.Series(as_objects(levels))) for column, levels in _levels(blocks)}
+    return kinds | {column: kind_of(pd.Series(as_objects(levels))) for column, levels in _levels(blocks, kinds)}
 
 
 def announce_unseen_levels(X: pd.DataFrame, blocks: Iterable[Block]) -> None:
     """Such a cell drops out of the prediction, and in a file it is often a known level spelt another way."""
-    for column, levels in _levels(blocks):
+    for column, levels in _levels(blocks, set(X.columns)):
         known = set(map(spelling, levels))
         if unseen := [value for value in factorise(X[column])[1].tolist() if spelling(value) not in known]:
             rows = X.index[X[column].isin(unseen)]
@@ -34,7 +34,9 @@ def announce_unseen_levels(X: pd.DataFrame, blocks: Iterable[Block]) -> None:
             )
 
 
-def _levels(blocks: Iterable[Block]) -> Iterator[tuple[Column, Sequence[Hashable]]]:
+def _levels(blocks: Iterable[Block], columns: Container[Column]) -> Iterator[tuple[Column, Sequence[Hashable]]]:
+    """Bins have levels too, and so have the calibrated model's crosses of columns, but no file holds those."""
     for block in blocks:
-        if not block.family.numeric:
-            yield from zip(block.columns, getattr(block, "levels", ()), strict=False)
+        for column, levels in zip(block.columns, getattr(block, "levels", ()), strict=False):
+            if not block.family.numeric and column in columns:
+                yield column, levels

@@ -88,7 +88,7 @@ def _are_booleans(cells: pa.ChunkedArray) -> bool:
 
 
 def _are_whole(values: pa.ChunkedArray) -> bool:
-    return not count(pc.not_equal(pc.floor(values), values))
+    return not any(count(pc.not_equal(pc.floor(chunk), chunk)) for chunk in values.chunks)
 
 
 def _numbers_if_most_are(column: Column, numbers: NumberReader, is_target: bool) -> pd.Series | None:

@@ -63,14 +63,10 @@ def to_utf8(content: bytes, encoding: str | None) -> bytes:
             return content.decode(encoding).removeprefix("\ufeff").encode()
         except (LookupError, UnicodeError) as error:
             raise InputError(f"it is not text in the encoding {encoding!r}. {_NAME_THE_ENCODING}") from error
-    # ASCII is UTF-8 already, and spares a large file two copies.
-    text = content if content.isascii() else _transcoded(content)
-    if b"\0" in text[:4]:
+    if b"\0" in content[:2]:
         raise InputError(f"it is not Excel, Parquet or text in a usual encoding. {_NAME_THE_ENCODING}")
-    return text
-
-
-def _transcoded(content: bytes) -> bytes:
+    if content.isascii():  # UTF-8 already, which spares a large file two copies
+        return content
     readings = from_bytes(content, cp_isolation=_USUAL_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
     reading = min(readings, key=lambda reading: _USUAL_ENCODINGS.index(reading.encoding))
     if not reading.encoding.startswith("utf"):

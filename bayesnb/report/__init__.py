@@ -1,0 +1,5 @@
+"""The whole analysis as one HTML page that needs nothing else."""
+
+from bayesnb.report.page import render
+
+__all__ = ["render"]

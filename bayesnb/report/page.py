@@ -1,0 +1,89 @@
+"""Fit, compare, and put the sections together."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import jinja2
+import yaml
+
+from bayesnb.config.study import Study
+from bayesnb.errors import InputError, visible
+from bayesnb.estimators.calibrated import CalibratedNaiveBayes
+from bayesnb.estimators.naive_bayes import NaiveBayes
+from bayesnb.report import findings, scores
+from bayesnb.report.parts import Part, Picture, Section, Table
+
+
+def render(study: Study, notices: list[str], reword: Callable[[str], str] = str) -> str:
+    """The page. `notices` holds the warnings so far, and whatever is added to it meanwhile is shown too.
+
+    `reword` is applied to each paragraph, since advice must name flags to someone who uses the command.
+    """
+    comparison, model = study.compare(), study.fit()
+    is_calibrated = isinstance(model, CalibratedNaiveBayes)
+    plain = model if isinstance(model, NaiveBayes) else _exact(study)
+    has_posterior = is_calibrated or plain.method in ("exact", "nuts")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")  # the browser draws the text, with its own fonts
+        sections = [
+            _section("How well it predicts", scores.methods(comparison)),
+            _section("What was learned", findings.learned(plain, study)),
+            *([_section("What the calibrated model adds", findings.weights(model))] if is_calibrated else []),
+            _section("How sure it is", findings.uncertainty(model if has_posterior else _exact(study), study)),
+            _section("Whether the probabilities come true", scores.calibration(comparison)),
+            _section("Whether the columns are independent", findings.independence(plain, study)),
+            _section(
+                "Whether the sampler converged", scores.diagnostics(comparison, getattr(model, "diagnostics_", None))
+            ),
+        ]
+    return _template().render(
+        study=study,
+        classes=study.y.value_counts().to_dict(),
+        model=f"{'calibrated' if is_calibrated else 'plain'} naive Bayes, method {model.get_params()['method']}",
+        verdict=scores.verdict(comparison),
+        sections=sections,
+        notices=notices,
+        reword=reword,
+        settings=_settings(study),
+        version=version("bayesnb"),
+    )
+
+
+def _exact(study: Study) -> Any:
+    """Pictures of the tables need a plain model, and intervals a posterior."""
+    return replace(study, config=study.config.overridden(model={"method": "exact", "calibrated": False})).fit()
+
+
+def _section(title: str, parts: Iterator[Part]) -> Section:
+    """One analysis that is past its limits should not cost the reader the others."""
+    section = Section(title, [])
+    try:
+        for part in parts:
+            section.parts.append(part)
+    except InputError as error:
+        section.parts.append(f"The rest of this section is not available. {error}")
+    return section
+
+
+def _settings(study: Study) -> str:
+    """The page may be sent to others, so it names the file but not its folder."""
+    config = study.config.overridden(data={"path": study.name}) if study.config.data.path else study.config
+    keys = config.model_dump(mode="json", exclude_defaults=True)
+    return yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
+
+
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bayesnb.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: visible(str(value)),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.tests["picture"] = lambda part: isinstance(part, Picture)
+    environment.tests["table"] = lambda part: isinstance(part, Table)
+    return environment.get_template("page.html")
