@@ -1,6 +1,9 @@
 """JAX and NumPyro, imported on first use: closed-form work never waits a second for them."""
 
+import functools
 import importlib
+import sys
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["dist", "jax", "jnp", "numpyro"]
@@ -11,7 +14,24 @@ class _Deferred:
         self._module = module
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(importlib.import_module(self._module), name)
+        return getattr(_load(self._module), name)
+
+
+@functools.cache
+def _load(name: str) -> ModuleType:
+    """Import a module, and mend what an earlier import of ArviZ may have done to NumPyro.
+
+    ArviZ registers JAX and NumPyro as lazy modules. After that, `import numpyro.distributions` runs the
+    subpackage twice, and the second copy lacks submodules that `numpyro.factor` looks up.
+    """
+    package = name.partition(".")[0]
+    # Reading any attribute makes a lazy module load.
+    hasattr(importlib.import_module(package), "__file__")
+    for full_name, module in list(sys.modules.items()):
+        parent, _, child = full_name.rpartition(".")
+        if parent == f"{package}.distributions":
+            vars(sys.modules[parent]).setdefault(child, module)
+    return importlib.import_module(name)
 
 
 if TYPE_CHECKING:
