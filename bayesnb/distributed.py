@@ -132,10 +132,11 @@ def _merge(*parts: Counted) -> Counted:
 
 def by_partition(predict: Callable[[Any], np.ndarray], X: Any, empty: np.ndarray) -> Any:
     """A lazy Dask array of each partition's predictions. `empty` is the result for no rows."""
-    return _as_frame(X).map_partitions(functools.partial(_predict, predict, empty), meta=empty)
+    # A model fills caches as it predicts, so its name in the graph must not depend on its contents.
+    return _as_frame(X).map_partitions(_predict, dask.delayed(predict, traverse=False), empty, meta=empty)
 
 
-def _predict(predict: Callable[[Any], np.ndarray], empty: np.ndarray, X: pd.DataFrame) -> np.ndarray:
+def _predict(X: pd.DataFrame, predict: Callable[[Any], np.ndarray], empty: np.ndarray) -> np.ndarray:
     with one_thread():
         return predict(X) if len(X) else empty
 

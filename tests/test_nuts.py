@@ -78,7 +78,7 @@ def test_diagnostics_are_arvizs(correlation, offset):
     ours = Diagnostics.of(z[..., None], np.zeros((4, 1000), bool), 0.0)
     assert ours.r_hat == pytest.approx(az.rhat(z), abs=1e-4)
     assert ours.ess == pytest.approx(az.ess(z), rel=0.02)
-    assert ours.converged == (offset == 0)
+    assert ours.converged == (az.rhat(z) <= 1.01 and az.ess(z) >= 400)
 
 
 def test_a_stuck_sampler_never_passes():

@@ -168,7 +168,7 @@ def advance_chains(target: Target, chains: _Chain, first: Array, length: Array, 
 
 def _advance(target: Target, first: Array, length: Array, accept: Array, shape: _Shape, chain: _Chain) -> Any:
     # The inner jit has the model traced once, though the sampler calls it in several places.
-    potential = jax.jit(target.potential_in_float32() if chain.z.dtype == jnp.float32 else target.potential)
+    potential = jax.jit(target.potential_in_float32 if chain.z.dtype == jnp.float32 else target.potential)
     start, step = numpyro.infer.hmc.hmc(potential)
     state = start(
         chain.z,

@@ -49,20 +49,16 @@ class Target(NamedTuple):
             log_jacobian += log_determinant
         return -numpyro.infer.util.log_density(self.model, (), {}, sites)[0] - log_jacobian
 
-    def potential_in_float32(self) -> Callable[[Array], Array]:
+    def potential_in_float32(self, z: Array) -> Array:
         """The potential less its value at the centre, as the integral of its gradient from there.
 
         At a million rows float32 cannot resolve the potential itself, but resolves its gradient well.
         """
-        gradient = jax.grad(self.potential)
-
-        @jax.custom_jvp
-        def potential(z: Array) -> Array:
-            along = jnp.asarray((_NODES[:, None] + 1) / 2, z.dtype) * z
-            return jnp.asarray(_WEIGHTS / 2, z.dtype) @ jax.vmap(gradient)(along) @ z
-
-        potential.defjvp(lambda z, tangent: (potential(*z), gradient(*z) @ tangent[0]))
-        return potential
+        fixed = jax.lax.stop_gradient(z)
+        along = jnp.asarray(np.append((_NODES + 1) / 2, 1), z.dtype)[:, None] * fixed
+        gradients = jax.vmap(jax.grad(self.potential))(along)
+        # The second term is zero, and gives the whole its true gradient.
+        return jnp.asarray(_WEIGHTS / 2, z.dtype) @ gradients[:-1] @ fixed + gradients[-1] @ (z - fixed)
 
 
 class Plan(NamedTuple):
