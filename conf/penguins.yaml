@@ -2,6 +2,7 @@
 #   bayesnb compare penguins
 data:
   bundled: penguins
+  target: species
 
 features:
   island: categorical

@@ -2,6 +2,7 @@
 #   bayesnb compare playtennis
 data:
   bundled: playtennis
+  target: PlayTennis
 
 features:
   Outlook: categorical

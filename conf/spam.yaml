@@ -2,6 +2,7 @@
 #   bayesnb compare spam
 data:
   bundled: spam
+  target: label
 
 features:
   subject:

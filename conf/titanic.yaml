@@ -1,9 +1,9 @@
 # Who survived the Titanic? Categories, numbers and gaps in one model.
 #   bayesnb compare titanic
 data:
-  # For a file of your own, put `path: train.csv` and `target: Survived` here instead.
-  # The path is relative to this file.
+  # For a file of your own, put `path: train.csv` here instead. A path is relative to this file.
   bundled: titanic
+  target: Survived
 
 # A column that is not listed gets its family from what it holds.
 features:

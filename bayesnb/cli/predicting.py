@@ -29,6 +29,8 @@ def predict(
     columns, kinds = schema.columns, fitted_kinds(schema, tally.blocks)
     # Without a header, a column's place is all that tells which it is, so none can be left out.
     names = [str(column) for column in columns if column in kinds or not data.header]
+    spelt = {name.casefold(): name for name in names}
+    carried = [name if name in names else spelt.get(name.casefold(), name) for name in carried]
     frame = _read(data, dict.fromkeys(names) | {str(column): kind for column, kind in kinds.items()}, carried)
     X = frame.reindex(columns=list(map(str, columns))).set_axis(list(columns), axis=1)
     announce_unseen_levels(X, tally.blocks)

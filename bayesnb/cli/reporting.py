@@ -12,7 +12,7 @@ from bayesnb.storage.atomic import replacing
 
 
 def run(config: Config, out: Path) -> None:
-    matplotlib.use("svg")  # needs no screen
+    matplotlib.use("agg")  # needs no screen
     with terminal.notices() as notices:
         study = Study.of(config)
         terminal.tell(f"Comparing the methods on {study.name}, and drawing the report ...")

@@ -112,5 +112,7 @@ class Config(Section):
         """A copy in which these keys are replaced."""
         merged = self.model_dump()
         for name, keys in sections.items():
-            merged[name] |= keys
+            # A column's name is found in any case, so one in another case is the same key.
+            replaced = {key.casefold() for key in keys}
+            merged[name] = {key: old for key, old in merged[name].items() if key.casefold() not in replaced} | {**keys}
         return self.of(merged)

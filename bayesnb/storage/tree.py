@@ -70,9 +70,9 @@ class Encoder:
         if not _PLAIN_DTYPE.fullmatch(array.dtype.str):
             return {"objects": [list(array.shape), self.encode(array.ravel().tolist())]}
         # The order of the cells in memory sets the order of sums, and so the last bit of a probability.
-        order = "F" if array.ndim > 1 and array.strides[0] < array.strides[-1] else "C"
-        self.arrays.append(array.ravel(order))  # type: ignore[arg-type]
-        return {"array": [len(self.arrays) - 1, array.dtype.str, list(array.shape), order]}
+        axes = sorted(range(array.ndim), key=lambda axis: -array.strides[axis])
+        self.arrays.append(array.transpose(axes).ravel())
+        return {"array": [len(self.arrays) - 1, array.dtype.str, list(array.shape), axes]}
 
 
 class Decoder:
@@ -97,8 +97,9 @@ class Decoder:
                 return dict(self.decode(parts))
             case "strings", _:
                 return pa.array(parts, pa.large_string())
-            case "array", [int(number), dtype, shape, order] if _PLAIN_DTYPE.fullmatch(dtype):
-                return np.frombuffer(self._read_array(number), dtype).reshape(shape, order=order)
+            case "array", [int(number), dtype, shape, axes] if _PLAIN_DTYPE.fullmatch(dtype):
+                cells = np.frombuffer(self._read_array(number), dtype).reshape([shape[axis] for axis in axes])
+                return cells.transpose(np.argsort(axes))
             case "objects", [shape, items]:
                 return as_objects(self.decode(items)).reshape(shape)
             case "numpy.scalar", [array]:

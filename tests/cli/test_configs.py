@@ -49,8 +49,8 @@ sampler:
 def test_a_config_applies_to_another_table(run):
     X, y = nb.datasets.load_titanic()
     X.join(y)[:200].rename(columns=str.upper).to_csv("some.csv", index=False)
-    fitted = json.loads(run("fit some.csv --config titanic --target Survived --out m.bnb --json").out)
-    assert (fitted["rows"], fitted["features"]["Fare"], fitted["features"]["Name"]) == (200, "lognormal", "drop")
+    fitted = json.loads(run("fit some.csv --config titanic --feature sex=drop --out m.bnb --json").out)
+    assert (fitted["rows"], fitted["features"]["Fare"], fitted["features"]["sex"]) == (200, "lognormal", "drop")
 
 
 @pytest.mark.slow

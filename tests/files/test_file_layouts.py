@@ -213,3 +213,36 @@ def test_size_limit_counts_unpacked_bytes(saved, monkeypatch, pack):
     monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     with pytest.raises(InputError, match="limit of 1,000 bytes"):
         read_table(saved(pack(b"a,b\n" + b"1,2\n" * 1000)))
+
+
+def test_open_document_sheet(saved):
+    def cell(value):
+        kind = "string" if isinstance(value, str) else "float"
+        return f'<table:table-cell office:value-type="{kind}" office:{"string-" * (kind == "string")}value="{value}"/>'
+
+    rows = "".join(
+        f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in [["Kind", "mass"], ["cat", 4.5]]
+    )
+    sheet = f'<table:table table:name="Pets">{rows}</table:table>'
+    members = {
+        "mimetype": "application/vnd.oasis.opendocument.spreadsheet",
+        "META-INF/manifest.xml": "<manifest:manifest/>",
+        "content.xml": f"<office:body><office:spreadsheet>{sheet}</office:spreadsheet></office:body>",
+    }
+    assert read_table(saved(zipped(**members)), "Kind").to_dict("list") == {"Kind": ["cat"], "mass": [4.5]}
+
+
+def test_a_nameless_margin_is_left_out(saved):
+    with pytest.warns(Notice, match="'column 3' has 'check this' in row 2, but no name"):
+        frame = read_table(saved("x,y,\n1,a,check this\n" + "2,b,\n" * 30), "y")
+    assert list(frame) == ["x", "y"]
+
+
+def test_made_up_names_are_found_again(saved):
+    path, kinds = saved("x,,x\n1,2,3\n4,5,6\n"), {"column 2": "number", "x 3": "number", "x": "number"}
+    assert read_table(path, columns=kinds).to_dict("list") == {"column 2": [2, 5], "x 3": [3, 6], "x": [1, 4]}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_unicode_is_never_taken_for_another_encoding(saved, encoding):
+    assert read_table(saved("y\nÃ©¤¤¤\n".encode(encoding)), "y")["y"].tolist() == ["Ã©¤¤¤"]

@@ -78,9 +78,9 @@ def test_header(path, changes, message):
         ({"record": ["backend.Randomness", {}]}, "no part of a model"),
         ({"family": ["this", {}]}, "not built in"),
         ({"distribution": ["biject_to", {}]}, "not among those allowed"),
-        ({"array": [0, "|O", [1], "C"]}, "no part of a model"),
-        ({"array": [0, "<f8", [10**12], "C"]}, "damaged"),
-        ([{"array": [0, "|u1", [-1], "C"]}] * 2, "damaged"),
+        ({"array": [0, "|O", [1], [0]]}, "no part of a model"),
+        ({"array": [0, "<f8", [10**12], [0]]}, "damaged"),
+        ([{"array": [0, "|u1", [-1], [0]]}] * 2, "damaged"),
         ("text", "does not hold a whole model"),
     ],
 )

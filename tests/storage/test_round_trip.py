@@ -73,8 +73,8 @@ pickle.dump((model.predict_proba(X), model.classes_, model.summary()), sys.stdou
 
 
 @dataclass(frozen=True)
-class Laplacian(nb.CustomFamily):
-    name = "saved laplacian"
+class Cauchy(nb.CustomFamily):
+    name = "saved cauchy"
     spread: float = 1.0
 
     def priors(self, values):
@@ -82,7 +82,7 @@ class Laplacian(nb.CustomFamily):
 
     @staticmethod
     def distribution(loc):
-        return dist.Laplace(loc, 1.0)
+        return dist.Cauchy(loc, 1.0)
 
 
 @pytest.fixture
@@ -166,12 +166,12 @@ def test_each_allowed_distribution_keeps_its_density(tmp_path):
 @pytest.mark.slow
 def test_own_family_and_unlabelled_rows(reopened, tmp_path, monkeypatch):
     X, y = MIXED[["girth", "hue"]], Y.mask(Y.index % 5 == 0)
-    model = nb.NaiveBayes("map", features={"girth": Laplacian(2.0)}, semi_supervised=True).fit(X, y)
+    model = nb.NaiveBayes("map", features={"girth": Cauchy(2.0)}, semi_supervised=True).fit(X, y)
     twin = reopened(model)
-    assert twin.features_["girth"] == Laplacian(2.0)
+    assert twin.features_["girth"] == Cauchy(2.0)
     assert_array_equal(twin.predict_proba(X), model.predict_proba(X))
-    monkeypatch.delitem(nb.Family.registry, Laplacian.name)
-    with pytest.raises(nb.InputError, match=r"'saved laplacian'.*Import or define that class"):
+    monkeypatch.delitem(nb.Family.registry, Cauchy.name)
+    with pytest.raises(nb.InputError, match=r"'saved cauchy'.*Import or define that class"):
         nb.load(tmp_path / "model.bnb")
 
 

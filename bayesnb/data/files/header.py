@@ -61,6 +61,9 @@ class HeaderSearch:
 
     def respell(self, names: Sequence[str]) -> list[str]:
         """Distinct names for all columns, with the wanted ones spelt as they were asked for."""
+        # A model may have been fitted on a column whose name was made up here.
+        asked = set(self.wanted)
+        names = [made if made in asked else name for name, made in zip(names, _made_distinct(names), strict=True)]
         positions = defaultdict(list)
         for position, name in enumerate(names):
             positions[_key(name)].append(position)
@@ -76,7 +79,10 @@ class HeaderSearch:
             if found:
                 spelling[found[0]] = wanted
         self._check_all_found(set(spelling.values()), [n for i, n in enumerate(names) if i not in spelling])
-        return _made_distinct([spelling.get(position, name) for position, name in enumerate(names)])
+        names = [spelling.get(position, name) for position, name in enumerate(names)]
+        if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
+            warn(f"Several columns are named {listed(repeated)}. The later ones had their position added.")
+        return _made_distinct(names)
 
     def _check_all_found(self, found: set[str], others: list[str]) -> None:
         absent = [name for name in self.wanted if name not in found]
@@ -120,9 +126,7 @@ def _check_not_data(names: list[str], below: Rows, row_number: int) -> None:
         warn(f"The name {quoted(names[doubtful[0]])} is also a value in its own column. {_NO_HEADER}")
 
 
-def _made_distinct(names: list[str]) -> list[str]:
-    if repeated := [name for name, times in Counter(names).items() if name and times > 1]:
-        warn(f"Several columns are named {listed(repeated)}. The later ones had their position added.")
+def _made_distinct(names: Sequence[str]) -> list[str]:
     taken, seen, distinct = set(names), set(), []
     for position, name in enumerate(names, start=1):
         if not name or name in seen:

@@ -15,9 +15,10 @@ from bayesnb.data.files.numeric import Column, NumberReader
 from bayesnb.data.files.parquet import PARQUET_SIGNATURE, read_parquet
 from bayesnb.data.files.rows import announce_unlabelled_totals, keep_data_rows
 from bayesnb.data.files.source import STANDARD_INPUT, read_bytes, to_utf8
-from bayesnb.errors import InputError
+from bayesnb.errors import InputError, warn
 
 _KINDS = ("number", "boolean", "string", None)
+_MARGIN_SHARE = 0.05
 
 
 def read_table(
@@ -96,11 +97,16 @@ def _to_frame(
         raise InputError("it has no rows of data. Check the export that made it.")
     numbers = NumberReader(decimal, mark_of_file(cells.columns), has_semicolons=cells.separator == ";")
     found = {
-        name: Column(name, column, cells.row_numbers)
-        for name, name_in_file, column in zip(cells.names, cells.header, cells.columns, strict=True)
-        if name_in_file or name in kinds or name == target or column.null_count < len(column)
+        name: Column(name, column, cells.row_numbers) for name, column in zip(cells.names, cells.columns, strict=True)
     }
-    chosen = [found[name] for name in kinds] if kinds and target is None else found.values()
+    if kinds and target is None:
+        chosen = [found[name] for name in kinds]
+    else:
+        chosen = [
+            column
+            for column, name_in_file in zip(found.values(), cells.header, strict=True)
+            if name_in_file or column.name in kinds or column.name == target or not _is_margin(column)
+        ]
     frame = pd.DataFrame(
         {
             column.name: read_as(column, numbers, kinds[column.name])
@@ -112,3 +118,13 @@ def _to_frame(
     )
     announce_unlabelled_totals(frame, cells.row_numbers[-1])
     return frame.set_axis(cells.row_numbers)
+
+
+def _is_margin(column: Column) -> bool:
+    """Whether a column without a name holds no more than remarks beside the table, or the overflow of a cell."""
+    n_filled = len(column.cells) - column.cells.null_count
+    if n_filled > _MARGIN_SHARE * len(column.cells):
+        return False
+    if n_filled:
+        warn(f"Column {column.cite(column.cells.is_valid())}, but no name, and was left out. Name it to keep it.")
+    return True
