@@ -1,72 +1,104 @@
-"""Which columns may act together: a quick screen of every combination, on what the model still gets wrong."""
+"""Which columns may act together: a quick screen of every combination, on what the model still gets wrong.
+
+A cross is the table of a stem (one column, or a cross already admitted) with one column more. Its term is the
+joint log likelihood less those of the two parts, so it says only what they could not say apart.
+"""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.calibration.derived import Axis, Grid, Grids, grid_size, read_grids
+from bayesnb.calibration.derived import GRIDS, Axis, Grid, grid_size, read_grids
 from bayesnb.calibration.terms import Reading, Term
 from bayesnb.calibration.weights import Evidence
-from bayesnb.families.source import Source
+from bayesnb.families.source import Column, Source
 
-_SIZES = {2: "pair", 3: "triple"}
-CROSSES = Grids(concentration="auto", base="pooled")
-MAX_CELLS = 512
-JOINT = False
-MINUS = True
-RIDGE = 1.0
-
-
-def cross_terms(stem: Grid, axis: Axis) -> list[Term]:
-    grid = (*stem, axis)
-    columns, view = tuple(axis.column for axis in grid), _SIZES.get(len(grid), "group")
-    parts = Reading(CROSSES, stem), Reading(CROSSES, (axis,))
-    return [Term(columns, view, Reading(CROSSES, grid), parts)] * MINUS + [
-        Term(columns, view, Reading(CROSSES, grid))
-    ] * JOINT
+_SHORTLIST = 24
+_MAX_CELLS = 512
+# The screen only ranks, so a few thousand rows serve.
+_SCREENED_ROWS = 4096
+_VIEWS = {2: "pair", 3: "triple", 4: "quadruple"}
 
 
-def _one_hot(source: Source, grids: Sequence[Grid]) -> tuple[Array, Array]:
-    """Indicators (cell, row) of the occupied cells of all the grids, and the first cell of each grid."""
-    starts = np.cumsum([0, *map(grid_size, grids)])
-    cells = read_grids(source, grids)(slice(0, source.n_rows)) + starts[:-1, None]
-    place = np.append(0, np.bincount(cells.ravel(), minlength=starts[-1]).astype(bool).cumsum())
-    indicators = np.zeros((place[-1], source.n_rows), np.float32)
-    indicators[place[cells], np.arange(source.n_rows)] = 1
-    return indicators, place[starts[:-1]]
+def chance_level(rivals: Array) -> Array:
+    """About the highest z-score that chance gives among so many candidates."""
+    return np.sqrt(2 * np.log1p(rivals))
 
 
-def promising(
-    source: Source, stems: Sequence[Grid], axes: Sequence[Axis], evidence: Evidence, prob: Array, tried: set, count: int
-) -> tuple[list[Term], int]:
-    """The `count` crosses of a stem and an axis whose cells best predict each other's residuals."""
-    left, left_starts = _one_hot(source, stems)
-    right, right_starts = _one_hot(source, [(axis,) for axis in axes])
-    residuals, variances = (evidence.labels - prob) * evidence.copies, prob * (1 - prob) * evidence.copies
-    if len(prob) > 1:
-        first = 1 - prob.sum(axis=0)
+class _Cells(NamedTuple):
+    """Indicators (cell, row) of the occupied cells of some grids, and the first cell of each grid."""
+
+    indicators: Array
+    starts: Array
+
+
+@dataclass
+class Screen:
+    source: Source
+    axes: Sequence[Axis]
+    # For each column, how many others it was picked from. A cross of likely columns then has few rivals,
+    # however many idle columns there are.
+    rivals: dict[Column, int]
+    _tried: set[frozenset[Column]] = field(default_factory=set)
+
+    @property
+    def singles(self) -> list[Grid]:
+        return [(axis,) for axis in self.axes]
+
+    @property
+    def _rows(self) -> slice:
+        return slice(0, min(self.source.n_rows, _SCREENED_ROWS))
+
+    @cached_property
+    def _single_cells(self) -> _Cells:
+        return self._cells(self.singles)
+
+    def _cells(self, grids: Sequence[Grid]) -> _Cells:
+        starts = np.cumsum([0, *map(grid_size, grids)])
+        cells = read_grids(self.source, grids)(self._rows) + starts[:-1, None]
+        place = np.append(0, np.bincount(cells.ravel(), minlength=starts[-1]).astype(bool).cumsum())
+        indicators = np.zeros((place[-1], self._rows.stop), np.float32)
+        indicators[place[cells], np.arange(self._rows.stop)] = 1
+        return _Cells(indicators, place[starts[:-1]])
+
+    def shortlist(self, stems: Sequence[Grid] | None, evidence: Evidence, prob: Array) -> tuple[list[Term], Array]:
+        """The most promising crosses not yet tried, and each one's rivals. Without stems, those are pairs."""
+        left = self._single_cells if stems is None else self._cells(stems)
+        by_axis = np.array([self.rivals[axis.column] for axis in self.axes])
+        rivals = np.outer(by_axis / 2 if stems is None else np.full(len(stems), len(stems)), by_axis)
+        residuals = evidence.residuals(prob)[:, self._rows]
+        promise = _agreement(left, self._single_cells, residuals) / chance_level(rivals)
+        stems, terms, places = stems or self.singles, [], []
+        for place in np.argsort(-promise, axis=None, kind="stable"):
+            if len(terms) == _SHORTLIST or promise.flat[place] <= 0:
+                break
+            stem, axis = stems[place // len(self.axes)], self.axes[place % len(self.axes)]
+            grid = (*stem, axis)
+            columns = tuple(part.column for part in grid)
+            if len({*columns}) == len(grid) and frozenset(columns) not in self._tried and grid_size(grid) <= _MAX_CELLS:
+                self._tried.add(frozenset(columns))
+                parts = Reading(GRIDS, stem), Reading(GRIDS, (axis,))
+                terms.append(Term(columns, _VIEWS[len(grid)], Reading(GRIDS, grid), parts))
+                places.append(place)
+        return terms, rivals.ravel()[places]
+
+
+def _agreement(left: _Cells, right: _Cells, residuals: Array) -> Array:
+    """For each left grid with each right one, how far the residuals of different rows agree within its cells."""
+    if len(residuals) > 1:
         residuals = np.vstack([residuals, -residuals.sum(axis=0)])
-        variances = np.vstack([variances, first * (1 - first) * evidence.copies])
-    excess = np.zeros((len(left), len(right)))
-    spread = np.zeros((len(left), len(right)))
+    excess, variance = np.zeros((2, len(left.indicators), len(right.indicators)), np.float32)
     for residual in residuals.astype(np.float32):
-        total, squares = ((left * values) @ right.T for values in (residual, residual**2))
-        excess += (total**2 - squares) / (squares + RIDGE)
-        spread += (squares / (squares + RIDGE)) ** 2
+        total, squares = ((left.indicators * values) @ right.indicators.T for values in (residual, residual**2))
+        # One row's worth in the denominator keeps nearly empty cells from deciding.
+        excess += (total**2 - squares) / (squares + 1)
+        variance += (squares / (squares + 1)) ** 2
 
     def by_cross(values: Array) -> Array:
-        return np.add.reduceat(np.add.reduceat(values, left_starts, axis=0), right_starts, axis=1)
+        return np.add.reduceat(np.add.reduceat(values, left.starts, axis=0), right.starts, axis=1)
 
-    score = by_cross(excess) / np.sqrt(by_cross(spread) + 1)
-    terms, found = [], 0
-    for index in np.argsort(-score, axis=None, kind="stable"):
-        stem, axis = stems[index // len(axes)], axes[index % len(axes)]
-        columns = frozenset(part.column for part in (*stem, axis))
-        if found >= count or score.flat[index] <= 0:
-            break
-        if len(columns) > len(stem) and columns not in tried and grid_size((*stem, axis)) <= MAX_CELLS:
-            tried.add(columns)
-            found += 1
-            terms += cross_terms(stem, axis)
-    return terms, score.size
+    return by_cross(excess) / np.sqrt(by_cross(variance) + 1)

@@ -12,14 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.conjugate.tables import Tables
 from bayesnb.families.base import Block
 from bayesnb.families.categorical import Categorical, CategoricalBlock
 from bayesnb.families.gaussian import Gaussian, GaussianBlock
 from bayesnb.families.source import Column, Reader, Source
 
 
-def _readers(source: Source, columns: Sequence[Column]) -> Reader:
+def _by_column(source: Source, columns: Sequence[Column]) -> Reader:
     """For a slice of rows, the numbers of each of these columns, which are read once however often named."""
     distinct = list(dict.fromkeys(columns))
     numbers = source.numbers(distinct) if distinct else None
@@ -48,7 +47,7 @@ type Blend = tuple[tuple[float, Scale], ...]
 class Curves(Gaussian):
     """Bell curves whose columns are `Blend`s."""
 
-    def start(self, columns: Sequence[Column], source: Source) -> tuple[Block, Reader]:
+    def start(self, columns: Sequence[Any], source: Source) -> tuple[Block, Reader]:
         return CurveBlock(self, columns).started(source)
 
 
@@ -57,7 +56,7 @@ class CurveBlock(GaussianBlock):
     columns: Sequence[Blend]
 
     def read(self, source: Source) -> Reader:
-        numbers = _readers(source, [scale.column for blend in self.columns for _, scale in blend])
+        numbers = _by_column(source, [scale.column for blend in self.columns for _, scale in blend])
 
         def cells(rows: slice) -> Array:
             x = numbers(rows)
@@ -78,7 +77,8 @@ class Bins(NamedTuple):
         return len(self.cuts) + 1 + self.counts_gap
 
     def codes(self, x: Array) -> Array:
-        codes = np.searchsorted(self.cuts, x, "right")
+        # With so few cuts, comparing with each is several times quicker than a search.
+        codes = (x >= np.array(self.cuts)[:, None]).sum(axis=0, dtype=np.int8)
         codes[np.isnan(x)] = self.size - 1 if self.counts_gap else -1
         return codes
 
@@ -93,30 +93,37 @@ class Levels(NamedTuple):
     def size(self) -> int:
         return len(self.levels) + 1
 
-    def read(self, source: Source) -> Reader:
-        places = CategoricalBlock(Categorical(), [self.column], (self.levels,), (0,)).read(source)
-        return lambda rows: places(rows)[:, 0] % self.size
-
 
 type Axis = Bins | Levels
 type Grid = tuple[Axis, ...]
+
+
+def _read_axes(source: Source, axes: Sequence[Axis]) -> Reader:
+    """Each row's code on each axis."""
+    numbers = _by_column(source, [axis.column for axis in axes if isinstance(axis, Bins)])
+    named = [axis for axis in axes if isinstance(axis, Levels)]
+    columns, levels = [axis.column for axis in named], tuple(axis.levels for axis in named)
+    matcher = CategoricalBlock(Categorical(), columns, levels, (0,) * len(named))
+    matches, starts = matcher.read(source) if named else None, matcher.tables.starts
+
+    def codes(rows: slice) -> list[Array]:
+        x, cells = numbers(rows), matches(rows).T if matches else ()
+        found = (
+            np.where(cell < 0, len(own), cell - start) for cell, own, start in zip(cells, levels, starts, strict=True)
+        )
+        return [axis.codes(x[axis.column]) if isinstance(axis, Bins) else next(found) for axis in axes]
+
+    return codes
 
 
 def read_grids(source: Source, grids: Sequence[Grid]) -> Reader:
     """Each row's cell (grid, row) in each grid, or −1 where it drops out."""
     axes = list(dict.fromkeys(axis for grid in grids for axis in grid))
     place = {axis: index for index, axis in enumerate(axes)}
-    places = [[place[axis] for axis in grid] for grid in grids]
-    numbers = _readers(source, [axis.column for axis in axes if isinstance(axis, Bins)])
-    readers: list[Any] = [axis.read(source) if isinstance(axis, Levels) else None for axis in axes]
+    places, read = [[place[axis] for axis in grid] for grid in grids], _read_axes(source, axes)
 
     def cells(rows: slice) -> Array:
-        x = numbers(rows)
-        codes = [
-            axis.codes(x[axis.column]) if isinstance(axis, Bins) else read(rows)
-            for axis, read in zip(axes, readers, strict=True)
-        ]
-        result = np.empty((len(grids), rows.stop - rows.start), np.intp)
+        codes, result = read(rows), np.empty((len(grids), rows.stop - rows.start), np.intp)
         for cell, (first, *others) in zip(result, places, strict=True):
             cell[:] = codes[first]
             # Only a grid of one axis lets a gap drop out, so no −1 is ever multiplied.
@@ -151,7 +158,7 @@ class GridBlock(CategoricalBlock):
     @cached_property
     def _place(self) -> Array:
         """Each grid's cells in the tables, each grid's preceded by the −1 of what drops out."""
-        tables: Tables = self.tables
+        tables = self.tables
         seen = True if self.statistics is None else self.statistics.n.any(axis=0)
         return np.insert(np.where(seen, np.arange(len(tables.owner)), -1), tables.starts, -1)
 
@@ -159,3 +166,7 @@ class GridBlock(CategoricalBlock):
         cells = read_grids(source, self.columns)
         first = self.tables.starts + np.arange(1, len(self.columns) + 1)
         return lambda rows: self._place.take(cells(rows) + first[:, None]).T
+
+
+CURVES = Curves()
+GRIDS = Grids(concentration="auto", base="pooled")

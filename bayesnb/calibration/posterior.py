@@ -1,4 +1,4 @@
-"""The weights' posterior: by NUTS, or as the normal distribution with the mode's curvature."""
+"""Draws of the weights, by NUTS or from the curvature at their mode, and draws of the tables."""
 
 from typing import NamedTuple, Self
 
@@ -6,8 +6,11 @@ import numpy as np
 from scipy import linalg
 
 from bayesnb.backend.arrays import Array, namespace
-from bayesnb.calibration.weights import Evidence, Mode, WeightPrior
+from bayesnb.calibration.newton import Mode
+from bayesnb.calibration.weights import Evidence, WeightPrior
+from bayesnb.conjugate.dirichlet import Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters
+from bayesnb.inference.fit import Fit
 from bayesnb.inference.nuts import Run, Sampler, sample
 from bayesnb.inference.target import Plan, Target
 
@@ -24,6 +27,23 @@ def normal_draws(mode: Mode, z: Array) -> Parameters:
     """Weights may fall below zero here: cutting them off would undo how correlated terms offset each other."""
     shift, n_terms = z @ spread_of(mode).T, len(mode.weight)
     return {"weight": mode.weight + shift[:, :n_terms], "bias": mode.bias + shift[:, n_terms:]}
+
+
+def table_draws(tables: Fit, name: str, count: int, batch: slice) -> Parameters:
+    """A batch among `count` draws of a block's parameters.
+
+    The weights were fitted to the logarithms of mean probabilities. A Dirichlet's own draws of a rare cell lie
+    far below that, so these are log-normal around it, with the Dirichlet's relative variance.
+    """
+    factors = list(tables.model.blocks[name].factors.values())
+    belief = factors[0].posterior
+    if len(factors) > 1 or not isinstance(belief, Dirichlet):
+        return {key: values[batch] for key, values in tables.draws(name, count).items()}
+    alpha = belief.concentration
+    total = belief.tables.spread(belief.tables.sum(alpha))
+    sd = np.sqrt(np.log1p((total - alpha) / (alpha * (total + 1))))
+    rng = np.random.default_rng([tables.sampler.seed, batch.start, *name.encode()])
+    return {"log_prob": np.log(alpha / total) + sd * rng.standard_normal((batch.stop - batch.start, *alpha.shape))}
 
 
 class Chart(NamedTuple):
@@ -50,7 +70,12 @@ class Chart(NamedTuple):
         return {"weight": self.softness * xp.logaddexp(0.0, raw), "bias": bias}, -xp.logaddexp(0.0, -raw).sum(axis=-1)
 
 
+def target_of(evidence: Evidence, prior: WeightPrior, mode: Mode) -> Target:
+    return Target(
+        {WEIGHTS: Factor(prior, evidence._replace(terms=evidence.terms.astype(float)))}, {WEIGHTS: Chart.of(mode)}
+    )
+
+
 def sample_weights(evidence: Evidence, prior: WeightPrior, mode: Mode, sampler: Sampler) -> Run:
-    chart = Chart.of(mode)
-    target = Target({WEIGHTS: Factor(prior, evidence._replace(terms=evidence.terms.astype(float)))}, {WEIGHTS: chart})
-    return sample(Plan(target, lambda z, _: {WEIGHTS: chart.from_standard(z)[0]}), sampler)
+    target = target_of(evidence, prior, mode)
+    return sample(Plan(target, lambda z, _: {WEIGHTS: target.charts[WEIGHTS].from_standard(z)[0]}), sampler)

@@ -8,13 +8,16 @@ from typing import Self
 import numpy as np
 
 from bayesnb.backend.arrays import Array, append_zero
-from bayesnb.calibration.posterior import WEIGHTS, normal_draws
+from bayesnb.backend.threads import row_blocks
+from bayesnb.calibration.newton import Mode
+from bayesnb.calibration.posterior import WEIGHTS, normal_draws, table_draws
 from bayesnb.calibration.terms import Layout, length
-from bayesnb.calibration.weights import Mode, WeightPrior
+from bayesnb.calibration.weights import WeightPrior
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.data.labels import Labelled
+from bayesnb.errors import UnavailableError
 from bayesnb.families.base import Block, Scorer, fold_draws
-from bayesnb.families.source import Column, Source
+from bayesnb.families.source import Column, Reader, Source
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.nuts import Run
 from bayesnb.inference.predictor import PRIOR_TERM
@@ -22,6 +25,8 @@ from bayesnb.limits import require_room
 from bayesnb.model.tally import Tally
 
 BIAS_TERM = "(class bias)"
+# Up to this many numbers, the tables' draws are held at once.
+_HELD_CELLS = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,8 @@ class Calibrated:
     # The classes along the bias's axis. Tables of more rows than the sample may know further ones.
     weighed_classes: tuple[Hashable, ...]
     n_rows: int
+    # How many observations a unit of sample weight stands for: below 1 if rows were copied.
+    worth: float
     # The columns that only repeat another, with that other.
     copies: dict[Column, Column]
     run: Run | None = None
@@ -44,7 +51,10 @@ class Calibrated:
     def tally(self, rows: Labelled) -> Tally:
         """The statistics of any labelled rows for these terms. Those of several batches merge."""
         started = [block.restart(rows.table) for block in self.tables.model.tally.blocks]
-        return Tally.of(started, rows.labels.classes, rows.membership())
+        membership = rows.membership()
+        if self.worth != 1:
+            membership = membership._replace(weight=self.worth * membership.copies)
+        return Tally.of(started, rows.labels.classes, membership)
 
     def with_tables(self, tally: Tally) -> Self:
         """The same terms and weights, on tables from `tally`."""
@@ -52,9 +62,13 @@ class Calibrated:
 
     # The weights
 
-    @property
-    def method(self) -> str:
-        return "nuts" if self.run else "map"
+    def require_run(self, what: str) -> Run:
+        if self.run is None:
+            raise UnavailableError(
+                f"{what} needs posterior draws of the weights, and method='map' finds only their mode. "
+                "Fit with method='nuts', or see summary()."
+            )
+        return self.run
 
     @cached_property
     def point(self) -> Parameters:
@@ -95,13 +109,14 @@ class Calibrated:
         return self.tables.n_draws
 
     @property
-    def _blocks(self) -> list[Block]:
+    def blocks(self) -> list[Block]:
         return list(self.tables.model.blocks.values())
 
-    def _weighted_sum(self, source: Source, scorers: Sequence[Scorer], weight: Array) -> Callable[[slice], Array]:
+    def _weighted_sum(
+        self, readers: Sequence[Reader], scorers: Sequence[Scorer], weight: Array
+    ) -> Callable[[slice], Array]:
         """Σ weight · term, as (row, class), for weights (term, class)."""
-        blocks, n_classes = self._blocks, weight.shape[1]
-        readers = [block.read(source) for block in blocks]
+        blocks, n_classes = self.blocks, weight.shape[1]
 
         def total(rows: slice) -> Array:
             if not blocks:
@@ -116,24 +131,40 @@ class Calibrated:
 
     def log_joint(self, source: Source) -> Callable[[slice], Array]:
         weight = np.repeat(self.point["weight"][:, None], len(self.classes), axis=1)
-        total = self._weighted_sum(source, list(self.tables.scorers.values()), weight)
+        readers = [block.read(source) for block in self.blocks]
+        total = self._weighted_sum(readers, list(self.tables.scorers.values()), weight)
         offset = self.log_shares + self.point["bias"]
         return lambda rows: total(rows) + offset
 
     def log_joint_draws(self, source: Source, count: int) -> Callable[[slice], Array]:
-        drawn, blocks = self.draws(count), self.tables.model.blocks
-        scorers = [block.likelihood(fold_draws(self.tables.draws(name, count))) for name, block in blocks.items()]
-        total = self._weighted_sum(source, scorers, np.repeat(drawn["weight"].T, len(self.classes), axis=1))
+        drawn, model, n_classes = self.draws(count), self.tables.model, len(self.classes)
         offset = self.tables.log_share_draws(count) + drawn["bias"]
+        readers = [block.read(source) for block in self.blocks]
+
+        def under(batch: slice) -> Callable[[slice], Array]:
+            scorers = [
+                block.likelihood(fold_draws(table_draws(self.tables, name, len(offset), batch)))
+                for name, block in model.blocks.items()
+            ]
+            return self._weighted_sum(readers, scorers, np.repeat(drawn["weight"][batch].T, n_classes, axis=1))
+
+        batches = row_blocks(len(offset), sum(map(model.dimension, model.blocks)), _HELD_CELLS)
+        if len(batches) == 1:
+            total = under(batches[0])
+        else:
+            # The draws of a large vocabulary take more room than the rows' scores under them.
+            shape = {"rows": source.n_rows, "draws": len(offset), "classes": n_classes}
+            require_room("The scores under the draws", "Lower draws=, or pass fewer rows.", **shape)
+            total = np.hstack([under(batch)(slice(0, source.n_rows)) for batch in batches]).__getitem__
         return lambda rows: total(rows).reshape(-1, *offset.shape) + offset
 
     def explain(self, source: Source) -> tuple[Sequence[Hashable], Array]:
         """A column's views make one term, and a text is itemised by its words."""
-        layout, blocks, scorers = self.layout, self._blocks, list(self.tables.scorers.values())
+        layout, blocks, scorers = self.layout, self.blocks, list(self.tables.scorers.values())
         shape = {"rows": source.n_rows, "terms": 2 + len(layout.terms), "classes": len(self.classes)}
         require_room("The explanation", "Explain fewer rows at a time.", **shape)
         cells = [block.read(source)(slice(0, source.n_rows)) for block in blocks]
-        named = {PRIOR_TERM: self.log_shares, BIAS_TERM: self.point["bias"]}
+        named: dict[Hashable, Array] = {PRIOR_TERM: self.log_shares, BIAS_TERM: self.point["bias"]}
         terms = layout.scored(blocks, scorers, cells) if blocks else []
         for term, weight, values in zip(layout.terms, self.point["weight"], terms, strict=True):
             if not term.reading.whole:
@@ -144,8 +175,9 @@ class Calibrated:
             words, values = blocks[index].itemise(scorers[index], cells[index])
             row_length = length(blocks[index], cells[index])
             base = np.ones(source.n_rows) if row_length is None else row_length
-            own = np.flatnonzero(layout.places[:, 0] == layout.spans[index].start)
-            scale = sum(self.point["weight"][term] / base ** layout.terms[term].damping for term in own)
+            scale = np.zeros(source.n_rows)
+            for own in layout.terms_of_bag(int(index)):
+                scale += self.point["weight"][own] / base ** layout.terms[own].damping
             names += words
             parts.append(values * scale[:, None, None])
         return names, np.concatenate(parts, axis=1)

@@ -14,11 +14,10 @@ from bayesnb.data.table import Table
 from bayesnb.families.entries import row_sums
 from bayesnb.families.source import Membership
 
-MAX_ROWS = 20_000
-# Wide tables with many classes get fewer rows: rows × columns × (classes − 1) stays within this.
-MAX_CELLS = 2**23
-_LEAST_ROWS = 200
-# A repeat is a copy if chance would give one in fewer than this share of such tables.
+MAX_ROWS = 2**14
+# Wide tables and many classes get fewer rows, so that rows × columns × (classes − 1) stays within this.
+_MAX_CELLS, _LEAST_ROWS = 2**23, 500
+# A repeat is a copy if a table of this size would hold its values less often than this by chance.
 _CHANCE = 0.01
 # A row that makes up more than this share of the data is a common case, however many columns describe it.
 _COMMON = 0.05
@@ -30,29 +29,45 @@ class Sample(NamedTuple):
     rows: Labelled
     # Each row's weight in all the data, which differs from that in `rows` only if some rows were left out.
     full_weight: Array
+    # How many times each row occurs. A weight of k is k times, and a weight below 1 is once.
+    repeats: Array
     # Whether the same values occur with another label too.
     is_disputed: Array
     is_complete: bool
 
     @classmethod
     def of(cls, rows: Labelled, schema: Schema) -> Self:
-        membership, values = rows.membership(), fingerprints(rows.table, schema)
+        membership, values = rows.membership(), _fingerprints(rows.table, schema)
         # Ordering by fingerprint makes the fit independent of the order of the rows.
-        keys, first, place = np.unique(_mix(values + membership.outcome.astype(np.uint64)), True, True)
-        weight, outcome = np.bincount(place, membership.copies), membership.outcome[first]
+        labelled = _mix(values + membership.outcome.astype(np.uint64))
+        keys, first, place = np.unique(labelled, return_index=True, return_inverse=True)
+        distinct = Membership(membership.outcome[first], np.bincount(place, membership.copies), membership.n_classes)
+        kept, weight = _priority_sample(keys, distinct, _room(rows.table, schema, membership.n_classes))
         _, pattern, n_labels = np.unique(values[first], return_inverse=True, return_counts=True)
-        width = 1 if isinstance(rows.table, SparseTable) else len(schema.columns)
-        room = int(np.clip(MAX_CELLS // (width * max(membership.n_classes - 1, 1)), _LEAST_ROWS, MAX_ROWS))
-        kept, kept_weight = _priority_sample(keys, Membership(outcome, weight, membership.n_classes), room)
         table, labels = rows.take(first[kept])
-        is_disputed = n_labels[pattern[kept]] > 1
-        return cls(Labelled(table.weighted(kept_weight), labels), weight[kept], is_disputed, len(kept) == len(keys))
+        return cls(
+            Labelled(table.weighted(weight), labels),
+            distinct.copies[kept],
+            np.bincount(place, np.maximum(membership.copies, 1))[kept],
+            n_labels[pattern[kept]] > 1,
+            len(kept) == len(keys),
+        )
 
-    def are_copies(self, log_chance: Array) -> Array:
-        """Whether each row's repeats are copies of one observation, given the log probability of its values."""
-        weight = self.rows.membership().copies
-        is_improbable = log_chance + np.log(len(weight)) < np.log(_CHANCE)
-        return is_improbable & ~self.is_disputed & (weight <= _COMMON * weight.sum())
+    def observations(self, log_chance: Array) -> Array:
+        """How many independent observations each row stands for, given the log probability of its values.
+
+        Repeats among a few discrete columns are natural, and each is an observation. Other repeats are copies
+        of one, and would vouch for each other unless they were left out together.
+        """
+        is_improbable = log_chance + np.log(len(log_chance)) < np.log(_CHANCE)
+        is_rare = self.repeats <= _COMMON * self.repeats.sum()
+        return np.where(is_improbable & is_rare & ~self.is_disputed, 1.0, self.repeats)
+
+
+def _room(table: Table, schema: Schema, n_classes: int) -> int:
+    is_sparse = isinstance(table, SparseTable)
+    width = sum(1 if is_sparse or family.bag_of_words else len(columns) for family, columns in schema.groups)
+    return int(np.clip(_MAX_CELLS // max(width * (n_classes - 1), 1), _LEAST_ROWS, MAX_ROWS))
 
 
 def _priority_sample(keys: Array, membership: Membership, room: int) -> tuple[Array, Array]:
@@ -60,10 +75,9 @@ def _priority_sample(keys: Array, membership: Membership, room: int) -> tuple[Ar
 
     Rare classes get more than their share. That shifts only the class probabilities, which come from all rows.
     """
-    weight, outcome = membership.copies, membership.outcome
     if len(keys) <= room:
-        return np.arange(len(keys)), weight
-    size = weight / np.sqrt(membership.counts())[outcome]
+        return np.arange(len(keys)), membership.copies
+    size = membership.copies / np.sqrt(membership.counts())[membership.outcome]
     priority = size / ((keys + 1.0) / 2.0**64)
     bar = np.partition(priority, -room - 1)[-room - 1]
     kept = np.flatnonzero(priority > bar)
@@ -76,20 +90,21 @@ def _mix(values: Array) -> Array:
     return pd.util.hash_array(values.ravel()).reshape(values.shape)
 
 
-def fingerprints(table: Table, schema: Schema) -> Array:
+def _fingerprints(table: Table, schema: Schema) -> Array:
     """A hash of each row's values, in the columns that the model reads."""
     salts = _mix(np.arange(1, len(table.columns) + 1, dtype=np.uint64)) | np.uint64(1)
     if isinstance(table, SparseTable):
         cells = table.data
-        hashes = _mix(cells.data.astype(float)) * salts[cells.indices] * (cells.data != 0)
-        # Sums of 32-bit numbers are exact in floating point.
-        return row_sums(cells, (hashes >> np.uint64(32)).astype(float)).astype(np.uint64) << np.uint64(16)
+        hashes = _mix(_mix(cells.data.astype(float)) + salts[cells.indices]) * (cells.data != 0)
+        # Sums of 40-bit numbers are exact in floating point, for rows of thousands of entries.
+        return _mix(row_sums(cells, (hashes >> np.uint64(24)).astype(float)))
     total = np.zeros(table.n_rows, np.uint64)
     for family, columns in schema.groups:
         positions = table.positions(columns)
         if family.numeric:
             numbers, salt = table.numbers(columns), salts[positions]
             for rows in row_blocks(table.n_rows, len(columns), CACHE_CELLS):
+                # Gaps and zeros each have several bit patterns.
                 total[rows] += _mix(np.nan_to_num(numbers(rows), nan=np.inf) + 0.0) @ salt
             continue
         for position, (codes, distinct) in zip(positions, table.factorise_all(positions), strict=True):

@@ -1,139 +1,122 @@
-"""Choosing the terms and their weights, on leave-one-out scores throughout."""
+"""Choosing the terms: first each column's own, and then crosses that say something more."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.calibration.crosses import promising
-from bayesnb.calibration.terms import Layout, Term
+from bayesnb.calibration.crosses import Screen, chance_level
+from bayesnb.calibration.lines import residual_terms
+from bayesnb.calibration.newton import Mode, find_mode, z_scores
+from bayesnb.calibration.terms import Term
+from bayesnb.calibration.trial import Trial
 from bayesnb.calibration.views import Candidate
-from bayesnb.calibration.weights import Evidence, Mode, WeightPrior, find_mode
-from bayesnb.data.labels import Labelled
-from bayesnb.families.source import Membership, Reader
-from bayesnb.model.model import Assumptions, Model
-from bayesnb.model.tally import Tally
+from bayesnb.calibration.weights import Evidence, WeightPrior
 
-ROUNDS = 2
-SHORTLIST = 24
-K_COL = 1.0
-K_PAIR = 1.0
-SD = 0.5
-SD_PAIR = 0.5
-CENTRE = 0.0
-BIAS_SD = 2.0
-MAX_AXES = 60
-STEMS = 6
-SD_WORDS = 2.0
-
-
-def evidence_of(terms: Array, membership: Membership, removed: Array) -> Evidence:
-    """Rows that are left out together count as one observation, on average."""
-    copies = membership.copies * membership.copies.sum() / (membership.copies @ removed)
-    labels = (membership.outcome == np.arange(1, membership.n_classes)[:, None]).astype(float)
-    counts = membership.counts()
-    return Evidence(terms, labels, copies, np.log(np.where(counts > 0, counts, counts[counts > 0].min() / 2)))
-
-
-def closed_form(tally: Tally, assumptions: Assumptions) -> Model:
-    model = Model(tally, assumptions)
-    model.require_closed_form("CalibratedNaiveBayes", "Use a conjugate prior, or NaiveBayes(method='nuts').")
-    return model
-
-
-@dataclass
-class Trial:
-    """Tries terms on a sample: counts them, and scores each row with `removed` copies of it taken out."""
-
-    rows: Labelled
-    removed: Array
-    _counted: list = field(default_factory=list)
-
-    def count(self, layout: Layout) -> tuple[Tally, list[Reader]]:
-        membership, classes, found = self.rows.membership(), self.rows.labels.classes, []
-        for group, whole in zip(layout.groups, layout.whole, strict=True):
-            known = next((counted for other, counted in self._counted if other == group), None)
-            if known is None:
-                started = group.family.start(group.columns, self.rows.table)
-                known = Tally.of([started], classes, membership).blocks[0], started[1]
-                self._counted += [(group, known)] * whole
-            found.append(known)
-        return Tally(classes, membership.counts(), tuple(block for block, _ in found)), [read for _, read in found]
-
-    def left_out(self, terms: Sequence[Term]) -> Array:
-        layout = Layout.of(terms)
-        tally, readers = self.count(layout)
-        blocks = list(closed_form(tally, Assumptions()).blocks.values())
-        return layout.left_out(blocks, readers, self.rows.membership()._replace(weight=self.removed))
+# Pairs, then triples on the best of them, then quadruples.
+_ROUNDS, _STEMS = 3, 6
+# Newton's steps cost the cube of the terms, and the screen the square of the columns.
+_MAX_TERMS, _MAX_PAIRED = 600, 64
+# The prior's first scale, which the evidence then revises. A bag of words stands for many columns, and gets more.
+_FIRST_SCALE, _BAG_SCALE = 0.5, 4.0
+_BIAS_SD = 2.0
+# In nats of the log posterior: while choosing, and for the final weights.
+_ROUGH, _FINE = 0.1, 1e-3
 
 
 class Choice(NamedTuple):
+    """Terms with their evidence, and the mode of their weights under a prior of this scale."""
+
     terms: list[Term]
     evidence: Evidence
-    prior: WeightPrior
+    scale: float
     mode: Mode
 
+    @classmethod
+    def empty(cls, evidence: Evidence) -> Self:
+        bias = np.zeros(len(evidence.log_shares))
+        return cls([], evidence, _FIRST_SCALE, Mode(np.zeros(0), bias, np.eye(len(bias))))
 
-def prior_for(terms: Sequence[Term], n_classes: int) -> WeightPrior:
-    sd = np.array([SD_WORDS if term.reading.whole else SD_PAIR if len(term.columns) > 1 else SD for term in terms])
-    return WeightPrior(np.full(len(terms), CENTRE) * sd**2, sd, np.full(n_classes, BIAS_SD))
+    @property
+    def prior(self) -> WeightPrior:
+        sd = self.scale * np.array([_BAG_SCALE if term.reading.whole else 1.0 for term in self.terms])
+        return WeightPrior(sd, np.full(len(self.mode.bias), _BIAS_SD))
 
+    def probabilities(self) -> Array:
+        return self.evidence.probabilities(self.mode.parameters)
 
-def weigh(terms: list[Term], evidence: Evidence, weight: Array, bias: Array, tolerance: float = 0.05) -> Choice:
-    """The mode from this start, and only the terms that have some weight there."""
-    prior = prior_for(terms, len(bias))
-    mode = find_mode(evidence, prior, {"weight": weight, "bias": bias}, tolerance)
-    kept = np.flatnonzero(mode.weight > 1e-9)
-    free = np.append(kept, len(terms) + np.arange(len(bias)))
-    return Choice(
-        [terms[index] for index in kept],
-        evidence._replace(terms=evidence.terms[kept]),
-        prior._replace(centre=prior.centre[kept], sd=prior.sd[kept]),
-        Mode(mode.weight[kept], mode.bias, mode.curvature[np.ix_(free, free)]),
-    )
+    def with_terms(self, terms: list[Term], scores: Array) -> Self:
+        evidence = self.evidence._replace(terms=np.concatenate([self.evidence.terms, scores]))
+        start = self.mode._replace(weight=np.append(self.mode.weight, np.zeros(len(terms))))
+        return self._replace(terms=self.terms + terms, evidence=evidence, mode=start).weighed(_ROUGH)
 
+    def weighed(self, tolerance: float) -> Self:
+        """At the mode, without the terms that have no weight there."""
+        mode = find_mode(self.evidence, self.prior, self.mode.parameters, tolerance)
+        kept = np.flatnonzero(mode.weight > 0)
+        evidence = self.evidence._replace(terms=self.evidence.terms[kept])
+        return self._replace(terms=[self.terms[index] for index in kept], evidence=evidence, mode=mode.among(kept))
 
-def z_scores(evidence: Evidence, terms: Array, prob: Array) -> Array:
-    """How many standard errors each term's slope lies above zero."""
-    whitened, mixed = evidence.whitened(terms, prob), evidence.mixed_curvature(terms, prob)
-    return evidence.slopes(terms, prob) / np.sqrt(np.einsum("tc,tc->t", whitened, whitened) + 1e-3)
+    def rescaled(self) -> Self:
+        """MacKay's step towards the scale of the highest evidence. Two imagined weights steady it."""
+        sd = self.prior.sd
+        well_determined = (1 - np.linalg.inv(self.mode.curvature).diagonal()[: len(sd)] / sd**2).sum()
+        squares = ((self.mode.weight * self.scale / sd) ** 2).sum()
+        return self._replace(scale=float(np.sqrt((squares + 2 * _FIRST_SCALE**2) / (well_determined + 2))))
+
+    def settled(self) -> Self:
+        return self.rescaled().weighed(_ROUGH).rescaled().weighed(_FINE)
 
 
 def choose(trial: Trial, candidates: Sequence[Candidate]) -> Choice:
-    terms = [term for candidate in candidates for term in candidate.terms]
-    membership = trial.rows.membership()
-    evidence, bias = evidence_of(trial.left_out(terms), membership, trial.removed), np.zeros(membership.n_classes)
-    prob = evidence.probabilities({"weight": np.zeros(len(terms)), "bias": bias})
-    z = z_scores(evidence, evidence.terms, prob)
-    owner = np.repeat(np.arange(len(candidates)), [len(candidate.terms) for candidate in candidates])
-    sizes = np.maximum(np.bincount(owner, minlength=len(candidates)), 1)
-    best = np.full(len(candidates), -np.inf)
-    np.maximum.at(best, owner, z)
-    n_idle = 2 * np.count_nonzero(np.bincount(owner, z, len(candidates)) < 0)
-    passed = best > K_COL * np.sqrt(2 * np.log1p(n_idle * sizes))
-    kept = np.flatnonzero(passed[owner] & (z > 0))
-    choice = weigh([terms[i] for i in kept], evidence._replace(terms=evidence.terms[kept]), np.zeros(len(kept)), bias)
-    axes = [candidates[i].axis for i in np.argsort(-best, kind="stable") if candidates[i].axis][:MAX_AXES]
-    stems, tried = [(axis,) for axis in axes], set()
-    for _ in range(ROUNDS if len(axes) > 1 and len(bias) > 1 else 0):
-        evidence = choice.evidence
-        prob = evidence.probabilities(choice.mode.parameters)
-        crosses, n = promising(trial.rows.table, stems, axes, evidence, prob, tried, SHORTLIST)
-        if not crosses:
-            break
+    choice = Choice.empty(Evidence.of(trial.rows.membership()))
+    if not candidates or len(choice.mode.bias) < 2:
+        return choice
+    choice, ranked, n_likely = _choose_columns(trial, candidates, choice)
+    rivals = {c.axis.column: n_likely if rank < n_likely else len(ranked) for rank, c in enumerate(ranked) if c.axis}
+    screen = Screen(trial.rows.table, [c.axis for c in ranked if c.axis][:_MAX_PAIRED], rivals)
+    stems = None
+    for _ in range(_ROUNDS if len(screen.axes) > 1 else 0):
+        prob = choice.probabilities()
+        crosses, n_rivals = screen.shortlist(stems, choice.evidence, prob)
         scores = trial.left_out(crosses)
-        z = z_scores(evidence, scores, prob)
-        kept = np.flatnonzero(z > K_PAIR * np.sqrt(2 * np.log(n)))
-        if not len(kept):
+        admitted = _discoveries(z_scores(choice.evidence, scores, prob, choice.mode), n_rivals)
+        if not len(admitted):
             break
-        choice = weigh(
-            choice.terms + [crosses[i] for i in kept],
-            evidence._replace(terms=np.concatenate([evidence.terms, scores[kept]])),
-            np.append(choice.mode.weight, np.zeros(len(kept))),
-            choice.mode.bias,
-        )
-        grown = sorted((-w, i) for i, (w, t) in enumerate(zip(choice.mode.weight, choice.terms)) if len(t.columns) > 1)
-        stems = [(axis,) for axis in axes] + list(dict.fromkeys(choice.terms[i].reading.key for _, i in grown))[:STEMS]
+        choice = choice.rescaled().with_terms([crosses[index] for index in admitted], scores[admitted])
+        heaviest = (choice.terms[index] for index in np.argsort(-choice.mode.weight, kind="stable"))
+        stems = [term.reading.key for term in heaviest if term.parts][:_STEMS] or None
     return choice
+
+
+def _choose_columns(
+    trial: Trial, candidates: Sequence[Candidate], empty: Choice
+) -> tuple[Choice, list[Candidate], int]:
+    """The weighted terms of the likely columns; all columns, from the most telling; and how many are likely."""
+    terms = [term for candidate in candidates for term in candidate.terms]
+    owner = np.repeat(np.arange(len(candidates)), [len(candidate.terms) for candidate in candidates])
+    scores, prob = trial.left_out(terms), empty.probabilities()
+    z = z_scores(empty.evidence, scores, prob)
+    # An idle column scores below zero about half the time and a telling one hardly ever, which counts the idle.
+    n_idle = 2 * np.count_nonzero(np.bincount(owner, z) < 0)
+    margin = np.maximum.reduceat(z, np.flatnonzero(np.diff(owner, prepend=-1)))
+    margin -= chance_level(n_idle * np.bincount(owner))
+    ranked, n_likely = [candidates[index] for index in np.argsort(-margin, kind="stable")], int((margin > 0).sum())
+    strongest = np.argsort(-z, kind="stable")
+    kept = np.sort(strongest[((margin[owner] > 0) & (z > 0))[strongest]][:_MAX_TERMS])
+    scales = [candidate.scale for candidate in ranked[:n_likely] if candidate.scale][:_MAX_PAIRED]
+    residuals = residual_terms(trial.rows.table, trial.rows.membership(), scales)
+    scores = np.concatenate([scores[kept], trial.left_out(residuals)])
+    return empty.with_terms([terms[index] for index in kept] + residuals, scores), ranked, n_likely
+
+
+def _discoveries(z: Array, rivals: Array) -> Array:
+    """The candidates that beat chance. As in Benjamini and Hochberg's rule, each one found lowers the bar."""
+    found = []
+    for n in np.unique(rivals):
+        peers = np.flatnonzero(rivals == n)
+        peers = peers[np.argsort(-z[peers], kind="stable")]
+        passed = np.flatnonzero(z[peers] > chance_level(n / np.arange(1, len(peers) + 1)))
+        found += peers[: passed.max(initial=-1) + 1].tolist()
+    return np.array(found, dtype=np.intp)

@@ -1,7 +1,8 @@
 """What gets a weight: the terms, and how they are made from the scores of ordinary blocks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,10 +14,12 @@ from bayesnb.families.base import Block, Family, Scorer
 from bayesnb.families.entries import row_of_entry, row_sums
 from bayesnb.families.multinomial import MultinomialBlock
 from bayesnb.families.source import Cells, Column, Membership, Reader
+from bayesnb.limits import require_room
 
 # Cells in the scores (row, reading, class) that are held at once.
-SCORE_CELLS = 2**18
-TRUST = 0.0
+_SCORE_CELLS = 2**19
+# A row of words is taken to be as wide as this many columns.
+_BAG_WIDTH = 32
 
 
 class Reading(NamedTuple):
@@ -53,7 +56,8 @@ class Layout:
     @classmethod
     def of(cls, terms: Sequence[Term]) -> Self:
         readings = [reading for term in terms for reading in (term.reading, *term.parts)]
-        groups, whole, place = [], [], {}
+        groups, whole = [], []
+        place: dict[tuple[int, Any], int] = {}
         for family in {id(reading.family): reading.family for reading in readings}.values():
             own = [reading for reading in readings if reading.family is family]
             keys = list(dict.fromkeys(reading.key for reading in own))
@@ -67,15 +71,24 @@ class Layout:
             row[: 1 + len(term.parts)] = [place[id(part.family), part.key] for part in (term.reading, *term.parts)]
         return cls(tuple(terms), tuple(groups), tuple(whole), places)
 
-    @property
-    def spans(self) -> list[slice]:
-        """The readings of each block."""
-        counts = [1 if whole else len(group.columns) for group, whole in zip(self.groups, self.whole, strict=True)]
-        return [slice(end - count, end) for count, end in zip(counts, np.cumsum(counts).tolist(), strict=True)]
+    def among(self, terms: Sequence[Term]) -> Self:
+        """Some of the terms, on the same blocks."""
+        place = {id(term): index for index, term in enumerate(self.terms)}
+        return replace(self, terms=tuple(terms), places=self.places[[place[id(term)] for term in terms]])
+
+    @cached_property
+    def _starts(self) -> Array:
+        """The first reading of each block, and then the number of readings."""
+        counts = (1 if whole else len(group.columns) for group, whole in zip(self.groups, self.whole, strict=True))
+        return np.cumsum([0, *counts])
+
+    def terms_of_bag(self, block: int) -> Array:
+        """The terms that read a block whose columns are weighted as one."""
+        return np.flatnonzero(self.places[:, 0] == self._starts[block])
 
     def chunks(self, rows: slice, n_classes: int) -> Iterator[slice]:
-        width = sum(1 if whole else len(group.columns) for group, whole in zip(self.groups, self.whole, strict=True))
-        for part in row_blocks(rows.stop - rows.start, max(width, 32) * n_classes, SCORE_CELLS):
+        width = int(self._starts[-1]) + _BAG_WIDTH * sum(self.whole)
+        for part in row_blocks(rows.stop - rows.start, width * n_classes, _SCORE_CELLS):
             yield slice(rows.start + part.start, rows.start + part.stop)
 
     def scored(self, blocks: Sequence[Block], scorers: Sequence[Scorer], cells: Sequence[Cells]) -> Array:
@@ -89,7 +102,9 @@ class Layout:
     def left_out(self, blocks: Sequence[Block], readers: Sequence[Reader], removed: Membership) -> Array:
         """The terms (term, class − 1, row) of training rows, each scored without itself, less the first class's."""
         n_rows = len(removed.outcome)
-        contrasts = np.empty((len(self.terms), removed.n_classes - 1, n_rows), np.float32)
+        shape = {"terms": len(self.terms), "classes": removed.n_classes - 1, "rows": n_rows}
+        require_room("The weights' evidence", "Drop columns, merge classes, or use NaiveBayes.", **shape)
+        contrasts = np.empty(tuple(shape.values()), np.float32)
         for rows in self.chunks(slice(0, n_rows), removed.n_classes) if self.terms else ():
             own, scores, lengths = removed.rows(rows), [], []
             for block, read, whole in zip(blocks, readers, self.whole, strict=True):
@@ -108,11 +123,9 @@ class Layout:
         # Where a cross drops out, its parts must not be taken away.
         joint = terms[crossed]
         terms[crossed] = (joint - readings[self.places[crossed, 1]] - readings[self.places[crossed, 2]]) * (joint != 0)
-        if TRUST:
-            terms[crossed] = np.log(TRUST + (1 - TRUST) * np.exp(terms[crossed].clip(-30, 30)))
-        for span, row_length in zip(self.spans, lengths, strict=True):
+        for block, row_length in enumerate(lengths):
             if row_length is not None:
-                for index in np.flatnonzero(self.places[:, 0] == span.start):
+                for index in self.terms_of_bag(block):
                     terms[index] /= row_length ** self.terms[index].damping
         return terms
 

@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-import numpy as np
-
-from bayesnb.backend.arrays import Array
 from bayesnb.calibration.posterior import sample_weights
 from bayesnb.calibration.predictor import Calibrated
 from bayesnb.calibration.sample import Sample
-from bayesnb.calibration.search import Trial, choose, closed_form, weigh
+from bayesnb.calibration.search import choose
+from bayesnb.calibration.survey import Survey
 from bayesnb.calibration.terms import Layout
-from bayesnb.calibration.views import survey
+from bayesnb.calibration.trial import Trial, closed_form
+from bayesnb.calibration.views import candidates_of
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Features, Schema
 from bayesnb.inference.fit import Fit
@@ -25,26 +24,26 @@ def calibrate(
 ) -> Calibrated:
     """Choose the terms on a bounded sample, count them on all rows, and weigh them on that sample."""
     sample = Sample.of(rows, schema)
-    candidates, copies, log_chance = survey(sample.rows.table, schema, features)
-    are_copies = sample.are_copies(log_chance)
+    survey = Survey.of(sample.rows.table, schema)
+    observations = sample.observations(survey.log_chance)
+    # Copies, and weights on an arbitrary scale, must not pass for more observations than there are, or fewer.
+    worth = float(observations.sum() / sample.full_weight.sum())
+    weight = worth * sample.rows.membership().copies
+    trial = Trial(sample.rows._replace(table=sample.rows.table.weighted(weight)), weight / observations)
+    choice = choose(trial, candidates_of(survey, features, trial.rows.membership()))
+    if sample.is_complete:
+        choice = choice.settled()
 
-    def removed(weight: Array) -> Array:
-        return np.where(are_copies, weight, np.minimum(weight, 1))
-
-    membership = sample.rows.membership()
-    trial = Trial(sample.rows, removed(membership.copies))
-    terms, evidence, prior, mode = choose(trial, candidates)
-    layout = Layout.of(terms)
+    layout, classes = Layout.of(choice.terms), rows.labels.classes
     tables = Fit(closed_form(trial.count(layout)[0], assumptions), sampler)
-    fit = Calibrated(layout, tables, prior, mode, rows.labels.classes, sample.rows.table.n_rows, copies)
+    fit = Calibrated(layout, tables, choice.prior, choice.mode, classes, len(weight), worth, survey.copies)
     if not sample.is_complete:
         fit = fit.with_tables(fit.tally(rows))
         # Fuller tables deserve other weights than the sample's own did.
-        blocks = list(fit.tables.model.blocks.values())
-        readers = [block.read(sample.rows.table) for block in blocks]
-        scores = layout.left_out(blocks, readers, membership._replace(weight=removed(sample.full_weight)))
-        evidence = evidence._replace(terms=scores)
-    from bayesnb.calibration.weights import find_mode
-
-    mode = find_mode(evidence, prior, mode.parameters)
-    return replace(fit, mode=mode, run=sample_weights(evidence, prior, mode, sampler) if method == "nuts" else None)
+        removed = trial.rows.membership()._replace(weight=worth * sample.full_weight / observations)
+        scores = layout.left_out(fit.blocks, [block.read(trial.rows.table) for block in fit.blocks], removed)
+        choice = choice._replace(evidence=choice.evidence._replace(terms=scores)).settled()
+        fit = replace(fit, layout=layout.among(choice.terms), prior=choice.prior, mode=choice.mode)
+    if method == "nuts":
+        return replace(fit, run=sample_weights(choice.evidence, choice.prior, choice.mode, sampler))
+    return fit

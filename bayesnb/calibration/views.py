@@ -1,163 +1,131 @@
 """The ways in which each column may be read. The weights then choose among them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from bayesnb.backend.arrays import Array
-from bayesnb.calibration.derived import Axis, Bins, Curves, Grids, Levels, Scale
+from bayesnb.calibration.cuts import class_cuts
+from bayesnb.calibration.derived import CURVES, GRIDS, Axis, Bins, Levels, Scale
+from bayesnb.calibration.survey import Profile, Survey
 from bayesnb.calibration.terms import Reading, Term
-from bayesnb.data.matrices import SparseTable
-from bayesnb.data.schema import Features, Schema
-from bayesnb.data.table import Table, as_levels
+from bayesnb.data.schema import Features
 from bayesnb.families.base import Family
 from bayesnb.families.binned import even_edges
-from bayesnb.families.multinomial import Multinomial
-from bayesnb.families.source import Column
+from bayesnb.families.source import Column, Membership
 from bayesnb.families.tabular import TableFamily
 from bayesnb.families.text import Text
 
-CURVES = Curves()
-GRIDS = Grids(concentration="auto", base="pooled")
-_RESOLUTIONS = (4, 16, 64)
-# A column enters a cross with at most this many bins, or its commonest levels.
-_CROSS_BINS, _CROSS_LEVELS = 4, 12
+_EVEN_BINS = 8
+# A column joins a pair with at most this many bins, or with its commonest levels.
+_PAIR_BINS, _PAIR_LEVELS = 4, 12
+# The words of a document are far from independent, so their evidence may grow more slowly than their number.
 _DAMPINGS = {"words": 0.0, "words / √length": 0.5}
-TEXT = {}
-CURVE_KINDS = ("gaussian", "lognormal")
-ROWS_PER_BIN = 8
 
 
 class Candidate(NamedTuple):
-    """A column's own terms, and the forms in which it can join another's."""
+    """A column's own terms, and the forms in which it can pair with another."""
 
     terms: list[Term]
     axis: Axis | None = None
     scale: Scale | None = None
 
 
-class Survey(NamedTuple):
-    candidates: list[Candidate]
-    # The columns that only repeat another, with that other.
-    copies: dict[Column, Column]
-    # The log probability of each row's values, were the columns independent.
-    log_chance: Array
+def candidates_of(survey: Survey, features: Features, membership: Membership) -> list[Candidate]:
+    """A family that was inferred or only named takes the settings that suit weighting. An object keeps its own."""
+    # Terms share a block when they share a family object.
+    families = {id(part.family): part.family for part in (*survey.bags, *survey.profiles)}
+    tuned = {key: _tuned(family) for key, family in families.items()}
 
+    def stated(column: Column) -> Any:
+        return features.get(column) if isinstance(features, Mapping) else features
 
-class _Profile(NamedTuple):
-    """A column's distinct values, and each row's place among them. The gap's place is the last."""
+    def family_of(column: Column, family: Family) -> Family:
+        return family if isinstance(stated(column), Family) else tuned[id(family)]
 
-    values: Any
-    place: Array
-    mass: Array
-
-    @property
-    def has_gaps(self) -> bool:
-        return bool(self.mass[-1])
-
-
-def survey(table: Table, schema: Schema, features: Features) -> Survey:
-    """The candidate terms of every column of a weighted table."""
-    candidates, copies, originals, log_chance = [], {}, {}, np.zeros(table.n_rows)
-    for family, columns in schema.groups:
-        # A family that was only named takes the settings that suit weighting, and an object keeps its own.
-        chosen = {column: features.get(column) if isinstance(features, Mapping) else features for column in columns}
-        tuned = _tuned(family)
-        if isinstance(family, Multinomial) or isinstance(table, SparseTable):
-            is_stated = any(isinstance(choice, Family) for choice in chosen.values())
-            candidates.append(_together(family if is_stated else tuned, columns))
-            log_chance += _log_chance_together(table, family, columns)
-            continue
-        for column, profile in zip(columns, _profiles(table, family, columns), strict=True):
-            pattern = profile.place if family.numeric else pd.factorize(profile.place)[0]
-            original = originals.setdefault((family.numeric, profile.has_gaps, pattern.tobytes()), column)
-            if original != column:
-                copies[column] = original
-                continue
-            log_chance += np.log(profile.mass[profile.place] / profile.mass.sum())
-            own = family if isinstance(chosen[column], Family) else tuned
-            is_free = chosen[column] is None
-            candidates.append(
-                _number(column, profile, None if is_free else own) if family.numeric else _level(column, profile, own)
-            )
-    return Survey(candidates, copies, log_chance)
+    candidates = [_bag(family_of(columns[0], family), columns) for family, columns in survey.bags]
+    for profile in survey.profiles:
+        if not profile.family.numeric:
+            candidates.append(_levels(profile, family_of(profile.column, profile.family)))
+        elif stated(profile.column) is None:
+            candidates.append(_free_number(profile, membership, len(survey.profiles)))
+        else:
+            candidates.append(_number(profile, [_plain(profile, family_of(profile.column, profile.family))]))
+    return [candidate for candidate in candidates if candidate.terms]
 
 
 def _tuned(family: Family) -> Family:
     if isinstance(family, Text):
-        return replace(family, **{"presence": True} | TEXT)
-    if isinstance(family, TableFamily) and not isinstance(family, Multinomial):
-        return replace(family, concentration=GRIDS.concentration, base=GRIDS.base)
+        return replace(family, concentration="auto", presence=True)
+    if isinstance(family, TableFamily):
+        return replace(family, concentration="auto", base="uniform" if family.bag_of_words else "pooled")
     return family
 
 
-def _together(family: Family, columns: Any) -> Candidate:
-    name, reading = (columns[0] if isinstance(family, Text) else "counts",), Reading(family, columns, whole=True)
-    views = _DAMPINGS if isinstance(family, Multinomial) else {family.name: 0.0}
+def _bag(family: Family, columns: Sequence[Column]) -> Candidate:
+    name, reading = (columns[0] if len(columns) == 1 else "counts",), Reading(family, columns, whole=True)
+    views = _DAMPINGS if family.bag_of_words else {family.name: 0.0}
     return Candidate([Term(name, view, reading, damping=damping) for view, damping in views.items()])
 
 
-def _log_chance_together(table: Table, family: Family, columns: Any) -> Array:
-    """Each word or non-zero cell is taken to be as surprising as a choice among ten."""
-    if isinstance(table, SparseTable):
-        words = np.diff(table.data.indptr)
-    elif family.numeric:
-        words = np.count_nonzero(table.numbers(columns)(slice(0, table.n_rows)), axis=1)
-    else:
-        words = table.series(table.position_of[columns[0]]).astype("str").str.len().fillna(0).to_numpy(float) / 5
-    return -np.log(10) * words
+def _plain(profile: Profile, family: Family) -> Term:
+    return Term((profile.column,), family.name, Reading(family, profile.column))
 
 
-def _profiles(table: Table, family: Family, columns: Any) -> Iterator[_Profile]:
-    if family.numeric:
-        for x in table.numbers(columns)(slice(0, table.n_rows)).T:
-            values, place = np.unique(x, return_inverse=True)
-            values = values[~np.isnan(values)]
-            yield _Profile(values, place, np.bincount(place, table.weight, len(values) + 1))
-        return
-    for codes, distinct in table.factorise_all(table.positions(columns)):
-        place = (codes.astype(np.intp) - 1) % (len(distinct) + 1)
-        yield _Profile(as_levels(distinct), place, np.bincount(place, table.weight, len(distinct) + 1))
-
-
-def _grid_term(view: str, axis: Axis) -> Term:
+def _table(view: str, axis: Axis) -> Term:
     return Term((axis.column,), view, Reading(GRIDS, (axis,)))
 
 
-def _level(column: Column, profile: _Profile, family: Family) -> Candidate:
-    terms = [Term((column,), family.name, Reading(family, column))]
+def _levels(profile: Profile, family: Family) -> Candidate:
+    terms = [_plain(profile, family)]
     if profile.has_gaps and getattr(family, "missing", None) != "level":
-        terms.append(_grid_term("gap", Levels(column, (None,))))
-    commonest = np.argsort(-profile.mass[:-1], kind="stable")[:_CROSS_LEVELS]
-    return Candidate(terms, Levels(column, tuple(profile.values[index] for index in commonest)))
+        terms.append(_table("gap", Levels(profile.column, (None,))))
+    commonest = [index for index in np.argsort(-profile.mass[:-1], kind="stable")[:_PAIR_LEVELS] if profile.mass[index]]
+    axis = Levels(profile.column, tuple(profile.values[index] for index in commonest))
+    return Candidate(terms, axis if np.count_nonzero(profile.mass) > 1 else None)
 
 
-def _number(column: Column, profile: _Profile, family: Family | None) -> Candidate:
-    values, mass = profile.values, profile.mass[:-1]
-    terms = [_grid_term("gap", Bins(column, (), counts_gap=True))] if profile.has_gaps else []
-    if family is not None:
-        terms.append(Term((column,), family.name, Reading(family, column)))
+def _even_cuts(profile: Profile, bins: int) -> tuple[float, ...]:
+    return tuple(even_edges(profile.values, profile.mass[:-1], bins)[1:-1].tolist())
+
+
+def _number(profile: Profile, terms: list[Term], scale: Scale | None = None) -> Candidate:
+    gap = [_table("gap", Bins(profile.column, (), counts_gap=True))] * profile.has_gaps
+    axis = Bins(profile.column, _even_cuts(profile, _PAIR_BINS), counts_gap=True) if len(profile.values) > 1 else None
+    return Candidate(terms + gap, axis, scale)
+
+
+def _free_number(profile: Profile, membership: Membership, n_columns: int) -> Candidate:
+    column, values, n_classes = profile.column, profile.values, membership.n_classes
     if len(values) < 2:
-        return Candidate(terms)
+        return _number(profile, [])
+    scale = _straightest_scale(profile)
+    terms = [Term((column,), "gaussian" if scale.shift is None else "lognormal", Reading(CURVES, ((1.0, scale),)))]
+    counts = np.bincount(
+        profile.place * n_classes + membership.outcome, membership.copies, len(profile.mass) * n_classes
+    )
+    binnings = {
+        class_cuts(values, counts.reshape(-1, n_classes)[:-1].T, n_columns): "class bins",
+        _even_cuts(profile, _EVEN_BINS): "even bins",
+    }
+    terms += [_table(view, Bins(column, cuts, counts_gap=False)) for cuts, view in binnings.items() if cuts]
+    return _number(profile, terms, scale)
 
-    def cuts(bins: int) -> tuple[float, ...]:
-        return tuple(even_edges(values, mass, bins)[1:-1].tolist())
 
-    axis = Bins(column, cuts(_CROSS_BINS), counts_gap=True)
-    if family is not None:
-        return Candidate(terms, axis)
-    scales = {"gaussian": Scale(column, float(values[0]), float(values[-1]))}
+def _straightest_scale(profile: Profile) -> Scale:
+    """The number itself, or its logarithm if that is less skewed."""
+    values = profile.values
+    scales = [Scale(profile.column, float(values[0]), float(values[-1]))]
     if values[0] >= 0:
-        scales["lognormal"] = scales["gaussian"]._replace(shift=0.0 if values[0] else float(values[1]))
-    terms += [
-        Term((column,), view, Reading(CURVES, ((1.0, scale),))) for view, scale in scales.items() if view in CURVE_KINDS
-    ]
-    resolutions = [
-        bins for bins in _RESOLUTIONS if bins == _RESOLUTIONS[0] or bins * ROWS_PER_BIN <= len(profile.place)
-    ]
-    for own in dict.fromkeys(map(cuts, resolutions)):
-        terms.append(_grid_term(f"{len(own) + 1} bins", Bins(column, own, counts_gap=False)))
-    return Candidate(terms, axis, [*scales.values()][-1])
+        # Zeros have no logarithm, so all are shifted by the least value above them.
+        scales.append(scales[0]._replace(shift=0.0 if values[0] else float(values[1])))
+    return min(scales, key=lambda scale: _skew(scale.apply(values), profile.mass[:-1]))
+
+
+def _skew(x: Array, mass: Array) -> float:
+    """The size of the skewness of sorted values."""
+    unit = (x - x[0]) / (x[-1] - x[0] or 1.0)
+    centred = unit - np.average(unit, weights=mass)
+    return abs(np.average(centred**3, weights=mass)) / (np.average(centred**2, weights=mass) ** 1.5 or 1.0)

@@ -1,18 +1,24 @@
 """The calibrated estimator."""
 
 from collections.abc import Hashable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
 
+from bayesnb.analysis.intervals import DEFAULT_PROB
+from bayesnb.analysis.weights import summarise_weights
 from bayesnb.backend.device import Device
 from bayesnb.calibration.training import METHODS, calibrate
 from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Features, Schema
 from bayesnb.estimators.base import Classifier, Fitted, announce, require_labels
+from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.model.model import Assumptions
 from bayesnb.priors.options import check_choice
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 
 class CalibratedNaiveBayes(Classifier):
@@ -72,3 +78,27 @@ class CalibratedNaiveBayes(Classifier):
         announce(schema.notice(), given.n_unlabelled)
         self._fitted = Fitted(schema, fit, rows.labels.dtype)
         return self
+
+    @property
+    def n_weighed_rows_(self) -> int:
+        """How many distinct rows chose the terms and their weights. The tables count every row."""
+        return self._state.predictor.n_rows
+
+    @property
+    def diagnostics_(self) -> Diagnostics:
+        """The worst R-hat, the least bulk ESS and the divergences of a NUTS fit."""
+        return self._state.predictor.require_run("diagnostics_").diagnostics
+
+    def summary(self, prob: float = DEFAULT_PROB) -> pd.DataFrame:
+        """A row for each view of a column, and each pair, with its weight. Plain naive Bayes gives a column 1.
+
+        `lower` and `upper` hold `prob` between them. A column without weight has a note that says why.
+        """
+        schema, fit, _ = self._state
+        return summarise_weights(fit, schema, prob)
+
+    def to_arviz(self) -> "xr.DataTree":
+        """The posterior of the weights and biases, their log prior and the sampler's statistics. It needs NUTS."""
+        from bayesnb.analysis.weights_export import weights_datatree
+
+        return weights_datatree(self._state.predictor)
