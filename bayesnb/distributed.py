@@ -130,15 +130,25 @@ def _merge(*parts: Counted) -> Counted:
     return Counted(merged, dtype, sum(part.n_unlabelled for part in parts))
 
 
-def by_partition(predict: Callable[[Any], np.ndarray], X: Any, empty: np.ndarray) -> Any:
-    """A lazy Dask array of each partition's predictions. `empty` is the result for no rows."""
+def by_partition(predict: Callable[[Any], np.ndarray], X: Any, empty: pd.DataFrame | pd.Series) -> Any:
+    """Each partition's predictions, lazily, under X's index. `empty` is the result for no rows."""
+    X = _as_frame(X)
     # A model fills caches as it predicts, so its name in the graph must not depend on its contents.
-    return _as_frame(X).map_partitions(_predict, dask.delayed(predict, traverse=False), empty, meta=empty)
+    return X.map_partitions(
+        _predict, dask.delayed(_Prediction(predict, empty), traverse=False), meta=empty.set_axis(X._meta.index)
+    )
 
 
-def _predict(X: pd.DataFrame, predict: Callable[[Any], np.ndarray], empty: np.ndarray) -> np.ndarray:
+class _Prediction(NamedTuple):
+    predict: Callable[[Any], np.ndarray]
+    empty: Any
+
+
+def _predict(X: pd.DataFrame, prediction: _Prediction) -> pd.DataFrame | pd.Series:
+    predict, empty = prediction
     with one_thread():
-        return predict(X) if len(X) else empty
+        values = predict(X) if len(X) else empty.to_numpy()
+    return pd.Series(values, X.index, empty.dtype) if values.ndim == 1 else pd.DataFrame(values, X.index, empty.columns)
 
 
 def read_parquet_folder(path: str | os.PathLike[str], target: str) -> tuple[Any, Any]:

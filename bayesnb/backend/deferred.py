@@ -3,10 +3,15 @@
 import functools
 import importlib
 import sys
+import threading
+import warnings
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["dist", "jax", "jnp", "numpyro"]
+__all__ = ["HANDLERS", "dist", "jax", "jnp", "numpyro"]
+
+# NumPyro has one stack of effect handlers for the whole process, so threads must trace models in turn.
+HANDLERS = threading.RLock()
 
 
 class _Deferred:
@@ -25,6 +30,10 @@ def _load(name: str) -> ModuleType:
     subpackage twice, and the second copy lacks submodules that `numpyro.factor` looks up.
     """
     package = name.partition(".")[0]
+    # NumPyro imports this, which complains in any notebook that lacks ipywidgets.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "IProgress not found")
+        importlib.import_module("tqdm.auto")
     # Reading any attribute makes a lazy module load.
     hasattr(importlib.import_module(package), "__file__")
     for full_name, module in list(sys.modules.items()):

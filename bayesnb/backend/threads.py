@@ -40,6 +40,11 @@ def row_blocks(n_rows: int, width: float, cells: int = CHUNK_CELLS) -> list[slic
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 
 
+def chunks(n_rows: int, width: int) -> list[slice]:
+    """Each thread's share of a table. A wide one still gets enough rows to outweigh its parameters."""
+    return row_blocks(n_rows, width, min(max(CHUNK_CELLS, 256 * width), 4 * CHUNK_CELLS))
+
+
 def in_threads[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], *, workers: int | None = None
 ) -> Iterator[Result]:
@@ -53,7 +58,7 @@ def in_threads[Item, Result](
     try:
         for item in items:
             pending.append(pool.submit(work, item))
-            if len(pending) > 2 * workers:
+            if len(pending) > workers + 1:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

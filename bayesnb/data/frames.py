@@ -49,8 +49,9 @@ class FrameTable(Table):
         return isinstance(self.dtypes[position], pd.CategoricalDtype)
 
     def floats(self, positions: Sequence[int]) -> Reader:
-        if len(positions) > _WIDE and all(holds_numbers(self.dtypes[position]) for position in positions):
-            return lambda rows: self.data.iloc[rows].take(positions, axis=1).to_numpy(float, na_value=np.nan)
+        if len(positions) > _WIDE and all(map(holds_numbers, {self.dtypes[position] for position in positions})):
+            chosen = np.asarray(positions)
+            return lambda rows: self.data.iloc[rows].take(chosen, axis=1).to_numpy(float, na_value=np.nan)
         columns = [self._column_of_floats(position) for position in positions]
 
         def read(rows: slice) -> Array:

@@ -1,13 +1,11 @@
 """Which family suits a column. `docs/families.md` has the rules as a table."""
 
-import datetime
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayesnb.backend.arrays import Array
@@ -21,8 +19,11 @@ DROP = "drop"
 _FEW_INTEGERS = 10
 _MANY_LEVELS = 50
 # A first look at this many rows or values settles most columns.
-_GLANCE = 256
-_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?\s*")
+_GLANCE = 64
+# So few words among many numbers are mistakes or placeholders, not levels.
+_STRAY_WORDS = 3
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _LEADING_ZERO = re.compile(r"0\d+")
 
 
@@ -41,9 +42,11 @@ def guess_families(table: Table, positions: Sequence[int]) -> list[Guess]:
         return [Guess("multinomial")] * len(positions)
     dtypes = table.dtypes if isinstance(table, FrameTable) else [table.data.dtype] * len(table.columns)
     numeric = [position for position in positions if dtypes[position].kind in "iuf"]
-    guesses = dict.fromkeys(_plainly_continuous(table, numeric), _GAUSSIAN)
-    table.factorise_all([position for position in positions if not holds_numbers(dtypes[position])])
-    return [guesses.get(position) or _guess(table, position) for position in positions]
+    guesses = dict.fromkeys(_plainly_continuous(table, numeric).tolist(), _GAUSSIAN)
+    table.factorise_all(
+        [position for position in positions if position not in guesses and dtypes[position].kind != "c"]
+    )
+    return [guesses.get(position) or _guess(table, position, dtypes[position]) for position in positions]
 
 
 def _plainly_continuous(table: Table, positions: list[int]) -> Array:
@@ -58,8 +61,7 @@ def _plainly_continuous(table: Table, positions: list[int]) -> Array:
     return np.array(positions)[((head > np.floor(head)).any(axis=0) | is_varied) & is_full]
 
 
-def _guess(table: Table, position: int) -> Guess:
-    dtype = table.series(position).dtype
+def _guess(table: Table, position: int, dtype: Any) -> Guess:
     if dtype.kind == "c":
         raise InputError(f"Complex data not supported, as in column {table.columns[position]!r}. Drop it.")
     if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
@@ -92,44 +94,42 @@ def _guess_numbers(values: Array, copies: float, *, may_identify: bool) -> Guess
 def _guess_objects(table: Table, position: int, copies: float) -> Guess:
     codes, distinct = table.factorised(position)
     some = distinct[:: len(distinct) // _GLANCE + 1].tolist()
+    texts = [str(value).strip() for value in some]
     if all(isinstance(value, bool | np.bool_) for value in some):
         return _CATEGORICAL
-    if all(isinstance(value, datetime.date) or _ISO_DATE.fullmatch(str(value)) for value in some):
+    if all(map(_ISO_DATE.fullmatch, texts)):
         return _DATES
     n_present = np.count_nonzero(codes)
     is_mostly_distinct = 2 * len(distinct) > n_present
-    if _are_mostly_numbers(some):
+    if _may_be_numbers(texts):
         numbers = parse_numbers(distinct)
         is_word = np.isnan(numbers)
         if not is_word.any():
             guess = _guess_numbers(numbers, copies, may_identify=n_present == len(distinct))
             is_converted = guess == _GAUSSIAN and any(isinstance(value, str) for value in some)
             return Guess("gaussian", "strings that are all numbers") if is_converted else guess
-        if is_word.sum() <= 3 and len(distinct) > _FEW_INTEGERS + 3 and isinstance(table, FrameTable):
+        if is_word.sum() <= _STRAY_WORDS and (~is_word).sum() > _FEW_INTEGERS and isinstance(table, FrameTable):
             table.refuse_word(position, int(np.argmax(np.append(False, is_word)[codes])))
-    if (is_mostly_distinct or len(distinct) > _MANY_LEVELS) and _is_prose(some, alone=len(table.columns) == 1):
+    if (is_mostly_distinct or len(distinct) > _MANY_LEVELS) and _is_prose(texts, alone=len(table.columns) == 1):
         return Guess("text")
     if is_mostly_distinct and len(distinct) > _MANY_LEVELS:
         return Guess(DROP, "mostly distinct strings, like a name or a code")
     return _CATEGORICAL
 
 
-def _are_mostly_numbers(values: list[object]) -> bool:
-    """Codes with leading zeros are not numbers."""
-    texts = [str(value).strip() for value in values]
-    if any(map(_LEADING_ZERO.fullmatch, texts)):
-        return False
-    return 2 * sum(text.lstrip("+-.")[:1].isdigit() for text in texts) > len(texts)
+def _may_be_numbers(texts: list[str]) -> bool:
+    """Whether all but a few look like numbers. Codes with leading zeros do not."""
+    n_words = sum(not _NUMBER.fullmatch(text) for text in texts)
+    return n_words <= min(_STRAY_WORDS, len(texts) // 2) and not any(map(_LEADING_ZERO.fullmatch, texts))
 
 
-def _is_prose(values: list[object], *, alone: bool) -> bool:
+def _is_prose(texts: list[str], *, alone: bool) -> bool:
     """People's names and addresses have several words too, but capitalise nearly all of them."""
-    strings = pa.array([str(value)[:1000] for value in values])
-
-    def mean_count(pattern: str) -> float:
-        return pc.mean(pc.count_substring_regex(strings, pattern)).as_py()
-
-    words, unspaced = mean_count(r"\S+"), mean_count(f"[{UNSPACED}]")
-    if alone:
-        return words >= 1.5 or unspaced >= 3
-    return words >= 6 or unspaced >= 6 or (words >= 3 and mean_count(r"\s[\p{Ll}\p{Lo}]") >= words / 4)
+    joined = " ".join(text[:1000] for text in texts)
+    words = joined.split()
+    unspaced = 0 if joined.isascii() else pc.count_substring_regex(joined, f"[{UNSPACED}]").as_py()
+    length = max(len(words), unspaced) / len(texts)
+    if length >= 6 or (alone and len(words) >= 1.5 * len(texts)):
+        return True
+    uncapitalised = sum(word[0].isalpha() and not word[0].isupper() for word in words)
+    return length >= 3 and (alone or 4 * uncapitalised >= len(words))

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from bayesnb.backend.arrays import Array
-from bayesnb.data.table import Table, factorise
+from bayesnb.data.table import Table, factorise, plain_values
 from bayesnb.errors import InputError, warn
 from bayesnb.families.base import Block
 from bayesnb.families.levels import as_objects, in_order
@@ -129,11 +129,10 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
 def encode_labels(series: pd.Series, *, is_whole: bool = True) -> Labels:
     """`is_whole` says that these label a whole table, where numbers that hardly repeat are suspect."""
     codes, distinct = factorise(series)
-    used = np.flatnonzero(np.bincount(codes, minlength=len(distinct) + 1)[1:])
-    found = [
-        label.item() if isinstance(label, np.number | np.bool_ | np.str_) else label
-        for label in distinct[used].tolist()
-    ]
+    found, used = plain_values(distinct), np.arange(len(distinct))
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        used = np.flatnonzero(np.bincount(codes, minlength=len(distinct) + 1)[1:])
+        found = [found[code] for code in used]
     _check_classes(found, len(series) if is_whole else 2 * len(series))
     classes = in_order(found)
     place = {label: index for index, label in enumerate(classes)}
@@ -141,7 +140,7 @@ def encode_labels(series: pd.Series, *, is_whole: bool = True) -> Labels:
     index[used + 1] = [place[label] for label in found]
     dtype = getattr(distinct.dtype, "numpy_dtype", distinct.dtype)
     is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biufmM"
-    return Labels(tuple(classes), index[codes], str(dtype) if is_plain else None)
+    return Labels(tuple(classes), index.take(codes), dtype.str if is_plain else None)
 
 
 def _check_classes(labels: list[Any], n_rows: int) -> None:

@@ -1,6 +1,7 @@
 """Which family each column has, and how a later table's columns are matched to them."""
 
 import difflib
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -132,9 +133,9 @@ def as_family(choice: Any) -> Family | None:
 
 
 def _by_family(chosen: Mapping[Column, Any]) -> list[tuple[Family, Sequence[Column]]]:
-    by_choice: dict[Any, list[Column]] = {}
+    by_choice: dict[Any, list[Column]] = defaultdict(list)
     for column, choice in chosen.items():
-        by_choice.setdefault(choice if isinstance(choice, str) else id(choice), []).append(column)
+        by_choice[choice if isinstance(choice, str) else id(choice)].append(column)
     by_options: dict[Hashable, tuple[Family, list[Column]]] = {}
     for columns in by_choice.values():
         if family := as_family(chosen[columns[0]]):

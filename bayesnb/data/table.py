@@ -9,6 +9,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from bayesnb.backend.arrays import Array
@@ -152,15 +153,21 @@ def factorise(series: pd.Series) -> tuple[Array, pd.Index]:
 def _blanks(distinct: pd.Index) -> Array:
     if distinct.dtype.kind in "biufmM":
         return np.False_
-    if len(distinct) > 1000 and distinct.dtype == "str":
-        return distinct.str.strip() == ""
+    if isinstance(distinct.dtype, pd.StringDtype) and len(distinct) > 20:
+        return pc.binary_length(pc.utf8_trim_whitespace(pa.array(distinct.array))).to_numpy() == 0
     return np.array([isinstance(value, str) and not value.strip() for value in distinct.tolist()], dtype=bool)
 
 
-def as_levels(distinct: pd.Index) -> list[Any]:
-    """Plain Python values. A whole float is an integer, which a gap in its column had made a float."""
+def plain_values(distinct: pd.Index) -> list[Any]:
     values = distinct.tolist()
-    if distinct.dtype == "str":
+    if distinct.dtype != object:
         return values
-    values = [value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in values]
+    return [value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value for value in values]
+
+
+def as_levels(distinct: pd.Index) -> list[Any]:
+    """A whole float is an integer, which a gap in its column had made a float."""
+    values = plain_values(distinct)
+    if distinct.dtype.kind in "biu" or isinstance(distinct.dtype, pd.StringDtype):
+        return values
     return [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]

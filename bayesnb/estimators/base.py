@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
@@ -87,7 +88,7 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
         return self._predict(X, functools.partial(probabilities, log=True))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """The probability of each class (row, class), in the order of `classes_`. For a Dask X it is lazy."""
+        """The probability of each class (row, class), in the order of `classes_`. A Dask X gives a Dask frame."""
         return self._predict(X, probabilities)
 
     def predict(self, X: Any, costs: Any = None) -> np.ndarray:
@@ -98,19 +99,23 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
         """
         classes = self.classes_
         matrix = None if costs is None else cost_matrix(costs, self._state.predictor.classes)
-        proba: Any = self.predict_proba(X)
-        best = proba.argmax(axis=1) if matrix is None else proba.dot(matrix).argmin(axis=1)
-        return best.map_blocks(classes.take, meta=classes[:0]) if is_partitioned(best) else classes[best]
+        if is_partitioned(X):
+            return self._lazily(X, "predict", pd.Series(classes)[:0], costs)
+        proba = self.predict_proba(X)
+        return classes[proba.argmax(axis=1) if matrix is None else (proba @ matrix).argmin(axis=1)]
 
     def _predict(self, X: Any, finish: Callable[..., np.ndarray]) -> np.ndarray:
         if is_partitioned(X):
-            from bayesnb.distributed import by_partition
-
-            # The result is lazy, so it needs a copy that a later fit cannot change.
-            predict = functools.partial(copy.copy(self)._predict, finish=finish)
-            return by_partition(predict, X, np.empty((0, len(self.classes_))))
+            return self._lazily(X, "_predict", pd.DataFrame(columns=self.classes_, dtype=float), finish)
         predictor, table = self._read(X)
         return finish(predictor, table.n_rows, predictor.log_joint(table))
+
+    def _lazily(self, X: Any, method: str, empty: pd.DataFrame | pd.Series, argument: Any) -> Any:
+        from bayesnb.distributed import by_partition
+
+        # A later fit must not change a result that has yet to be computed.
+        frozen = getattr(copy.copy(self), method)
+        return by_partition(lambda part: frozen(part, argument), X, empty)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file that `bayesnb.load` opens. A failed write leaves an earlier file whole."""

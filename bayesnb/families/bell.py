@@ -18,6 +18,7 @@ from bayesnb.families.numeric import average_over_draws
 
 # Expanding a square loses about 1e-16 times this, in the log density.
 _SAFE_TO_EXPAND = 1e5
+_COLUMNS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -67,17 +68,30 @@ class Bell(Scorer):
 
     def bulk(self, cells: Array, device: Device) -> Array:
         # Centring here, in float64, is what lets a device work in float32.
-        centred = np.subtract(cells, self._centre, order="F")
-        location, width = self.location - self._centre, self.location.size
-        with np.errstate(over="ignore"):
-            if self.power is None and not device.accelerated:
-                precision = self.sharpness**2
-                if (precision * location**2).max() < _SAFE_TO_EXPAND:
-                    linear, constant = 2 * precision * location, self.log_peak - precision * location**2
-                    width = cells.shape[1]
-                    return device.run(_expanded_normal, centred, precision, linear, constant, width=width)
-            constants = location, self.sharpness, self.log_peak, self.power
-            return device.run(summed_bell, centred, *constants, width=width)
+        location = self.location - self._centre
+        constants = location, self.sharpness, self.log_peak, self.power
+        if device.accelerated:
+            return device.run(summed_bell, cells - self._centre, *constants, width=location.size)
+        if self.power is None:
+            precision = self.sharpness**2
+            if (precision * location**2).max() < _SAFE_TO_EXPAND:
+                expanded = precision, 2 * precision * location, self.log_peak - precision * location**2
+                width = cells.shape[1] if cells.shape[1] <= _COLUMNS_AT_ONCE else cells.shape[1] // 16
+                return device.run(_expanded_normal, cells, self._centre, *expanded, width=width)
+        # A few columns at a time leave room in the cache for long runs of rows.
+        total = np.zeros((len(cells), len(location)), order="F")
+        most = min(max(CACHE_CELLS // (len(location) * min(len(cells), 512)), 10), _COLUMNS_AT_ONCE)
+        for columns in row_blocks(cells.shape[1], 1, most):
+            own = [None if array is None else array[:, columns] for array in constants]
+            with np.errstate(over="ignore"):
+                total += device.run(
+                    _summed_on_host, cells[:, columns], self._centre[columns], *own, width=location[:, columns].size
+                )
+        return total
+
+
+def _summed_on_host(cells: Array, centre: Array, *constants: Array) -> Array:
+    return summed_bell(np.subtract(cells, centre, order="F"), *constants)
 
 
 def _gaps_as_zero(x: Array, per_cell: Array) -> tuple[Array, Array | None, Array]:
@@ -90,9 +104,10 @@ def _gaps_as_zero(x: Array, per_cell: Array) -> tuple[Array, Array | None, Array
     return xp.fmax(x, 0) + xp.fmin(x, 0), present, per_cell @ present
 
 
-def _expanded_normal(cells: Array, precision: Array, linear: Array, constant: Array) -> Array:
-    x, _, total = _gaps_as_zero(cells.T, constant)
-    return (total + linear @ x - precision @ (x * x)).T
+def _expanded_normal(cells: Array, centre: Array, precision: Array, linear: Array, constant: Array) -> Array:
+    x, _, total = _gaps_as_zero((cells - centre).T, constant)
+    with np.errstate(over="ignore"):
+        return (total + linear @ x - precision @ (x * x)).T
 
 
 def summed_bell(cells: Array, location: Array, sharpness: Array, log_peak: Array, power: Array | None) -> Array:

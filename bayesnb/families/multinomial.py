@@ -3,6 +3,7 @@
 A row is scored as a sequence of given length, so no density here holds a multinomial coefficient.
 """
 
+import threading
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -14,7 +15,7 @@ from scipy.special import gammaln
 
 from bayesnb.backend.arrays import Array, append_zero, log, ratio, remainder
 from bayesnb.backend.deferred import dist, jnp, numpyro
-from bayesnb.backend.threads import CACHE_CELLS, row_blocks
+from bayesnb.backend.threads import CHUNK_CELLS, row_blocks
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.conjugate.tables import Tables
@@ -31,7 +32,8 @@ from bayesnb.families.tabular import (
 from bayesnb.limits import require_room
 
 # Rising factorials are tabulated up to this count, within this many cells.
-_TABULATED_COUNTS, _TABULATED_CELLS = 8, 2**24
+_TABULATED_COUNTS, _TABULATED_CELLS = 8, 2**23
+_TABULATING = threading.Lock()
 _COUNTS = Support(lambda x: x < 0, "A count cannot be negative. For numbers of either sign use 'gaussian'.")
 
 
@@ -51,7 +53,10 @@ class Multinomial(TableFamily):
 
 def log_rising(a: Array, x: Array) -> Array:
     """log a (a + 1) … (a + x − 1), for a (entry, class) and x (entry), which is 1 more often than not."""
-    result, other = np.log(a), np.flatnonzero(x != 1)
+    other = np.flatnonzero(x != 1)
+    if len(other) == len(x):
+        return gammaln(a + x[:, None]) - gammaln(a)
+    result = np.log(a)
     result[other] = gammaln(a[other] + x[other, None]) - gammaln(a[other])
     return result
 
@@ -106,7 +111,12 @@ class CompoundWords(Words):
         return table
 
     def entries(self, word: Array, x: Array) -> Array:
-        return log_rising(self._alpha[word], x) * self._modelled[word, None]
+        # The same count of the same word comes again and again.
+        pairs, place = (
+            np.unique(word + 1j * x, return_inverse=True) if (x == np.floor(x)).all() else (word + 1j * x, ...)
+        )
+        word = pairs.real.astype(np.intp)
+        return (log_rising(self._alpha[word], pairs.imag) * self._modelled[word, None])[place]
 
     def length(self, cells: Any) -> Array:
         lengths, place = np.unique(cells @ self._modelled, return_inverse=True)
@@ -117,7 +127,8 @@ class CompoundWords(Words):
         # Small whole counts are looked up by a sparse product. Only the rest need a Gamma function.
         x, n_words = cells.data, cells.shape[1]
         is_worthwhile = cells.nnz > n_words and 0 < 2 * self._alpha.size <= _TABULATED_CELLS
-        table = self._tabulated if is_worthwhile else self.log_prob[None]
+        with _TABULATING:
+            table = self._tabulated if is_worthwhile else self.log_prob[None]
         count = np.clip(x, 1, len(table)).astype(cells.indices.dtype)
         is_tabulated = count == x
         place = (count - 1) * n_words + cells.indices
@@ -125,7 +136,7 @@ class CompoundWords(Words):
         chosen = sparse.csr_array((is_tabulated.astype(float), place, cells.indptr), shape)
         total = chosen @ table.reshape(shape[1], len(self._total)) + self.length(cells)
         rest = np.flatnonzero(~is_tabulated)
-        for block in row_blocks(len(rest), len(self._total), CACHE_CELLS) if len(rest) else ():
+        for block in row_blocks(len(rest), len(self._total), CHUNK_CELLS // 2) if len(rest) else ():
             entry = rest[block]
             row = np.searchsorted(cells.indptr, entry, side="right") - 1
             first = np.flatnonzero(np.diff(row, prepend=-1))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from bayesnb.backend.arrays import Array
-from bayesnb.backend.deferred import jax, jnp, numpyro
+from bayesnb.backend.deferred import HANDLERS, jax, jnp, numpyro
 from bayesnb.backend.device import HOST
 from bayesnb.conjugate.factor import Factor, Parameters
 
@@ -81,7 +81,8 @@ def _at(prior: Any, free: Array) -> tuple[Callable[[], Parameters], Array]:
 
 
 def _parameters_of_draws(prior: Any, free: Array) -> Parameters:
-    return jax.vmap(lambda one: _at(prior, one)[0]())(free)
+    with HANDLERS:
+        return jax.vmap(lambda one: _at(prior, one)[0]())(free)
 
 
 def _probe(factor: Factor, free: Array, direction: Array, prior: Array, jacobian: Array) -> tuple[Array, ...]:
@@ -93,5 +94,6 @@ def _probe(factor: Factor, free: Array, direction: Array, prior: Array, jacobian
         extra = jnp.where(prior, log_prior, 0.0) + jnp.where(jacobian, log_jacobian, 0.0)
         return -factor.statistics.log_likelihood(model()) - extra
 
-    (value, gradient), (_, curve) = jax.jvp(jax.value_and_grad(loss), (free,), (direction,))
+    with HANDLERS:
+        (value, gradient), (_, curve) = jax.jvp(jax.value_and_grad(loss), (free,), (direction,))
     return value, gradient, curve

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.backend.threads import in_threads, row_blocks
+from bayesnb.backend.threads import chunks, in_threads
 from bayesnb.errors import warn
 from bayesnb.families.source import Source
 
@@ -47,7 +47,7 @@ def in_blocks(predictor: Predictor, n_rows: int, scores: Callable[[slice], Array
     def fill(rows: slice) -> None:
         result[rows] = scores(rows)
 
-    list(in_threads(fill, row_blocks(n_rows, predictor.width + len(predictor.classes))))
+    list(in_threads(fill, chunks(n_rows, predictor.width + len(predictor.classes))))
     return result
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.backend.deferred import jax, jnp, numpyro
+from bayesnb.backend.deferred import HANDLERS, jax, jnp, numpyro
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.factor import Factor, Parameters, Reduced
 from bayesnb.inference.optimise import Laplace, find_mode
@@ -47,7 +47,8 @@ class Target(NamedTuple):
             values, log_determinant = self.charts[name].from_standard(piece)
             sites |= {f"{name}_{site}": value for site, value in values.items()}
             log_jacobian += log_determinant
-        return -numpyro.infer.util.log_density(self.model, (), {}, sites)[0] - log_jacobian
+        with HANDLERS:
+            return -numpyro.infer.util.log_density(self.model, (), {}, sites)[0] - log_jacobian
 
     def potential_in_float32(self, z: Array) -> Array:
         """The potential less its value at the centre, as the integral of its gradient from there.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.backend.deferred import dist, is_distribution, jax, jnp, numpyro
+from bayesnb.backend.deferred import HANDLERS, dist, is_distribution, jax, jnp, numpyro
 from bayesnb.backend.device import HOST
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.factor import Factor, Parameters, Reduced
@@ -114,7 +114,7 @@ class Stated(NamedTuple):
         return sites, log_jacobian
 
     def draw(self, randomness: Randomness, leading: tuple[int, ...]) -> Parameters:
-        with HOST.scope():
+        with HOST.scope(), HANDLERS:
             keys = jax.random.split(randomness.key(), math.prod(leading))
             draws = jax.vmap(lambda key: numpyro.handlers.seed(self.sample, key)("prior"))(keys)
         return {name: np.asarray(value).reshape(leading + value.shape[1:]) for name, value in draws.items()}
