@@ -66,10 +66,13 @@ def row_groups(
         return xr.Dataset(arrays)
 
     replicate = partial(_replicate, fit, observed, outcome, count, rng)
+    replicates = replicate(partial(fit.draws, count=count))
+    # ArviZ tells counts from measurements by their type.
+    as_typed = [seen.values.astype(made.dtype) for seen, made in zip(observed, replicates, strict=True)]
     groups = {
         "log_likelihood": xr.Dataset({TARGET: labeller.array(log_likelihood, [row], chains)}),
-        "observed_data": group(outcome[labelled], [seen.values for seen in observed]),
-        "posterior_predictive": group(predicted[:, labelled], replicate(partial(fit.draws, count=count))),
+        "observed_data": group(outcome[labelled], as_typed),
+        "posterior_predictive": group(predicted[:, labelled], replicates),
     }
     if with_prior:
         prior = partial(prior_draws, fit, count=count)
