@@ -131,7 +131,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         return terminal.fail(str(error), 1)
     except typer.TyperException as error:
-        return terminal.fail(f"{error.format_message()} --help lists what is accepted.", 2)
+        return terminal.fail(f"{error.format_message().removesuffix('.')} (see --help)", 2)
     except MemoryError:
         return terminal.fail("The memory ran out. Use fewer rows, columns or draws.", 1)
     except BrokenPipeError:

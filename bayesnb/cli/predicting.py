@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bayesnb.cli.fitted import schema_and_tally
+from bayesnb.calibration.predictor import Calibrated
 from bayesnb.cli.tables import write_csv, write_json
 from bayesnb.config.settings import Data
 from bayesnb.config.study import find_label, load_bundled, read_file, respelt
@@ -25,7 +25,8 @@ def predict(
     if interval is not None and not 0 < interval < 1:
         raise InputError(f"--interval takes a probability between 0 and 1, such as 0.9, not {interval:g}.")
     model = load(path)
-    schema, tally = schema_and_tally(model)
+    schema, predictor, _ = model._state
+    tally = (predictor.tables if isinstance(predictor, Calibrated) else predictor).model.tally
     columns, kinds = schema.columns, fitted_kinds(schema, tally.blocks)
     # Without a header, a column's place is all that tells which it is, so none can be left out.
     names = [str(column) for column in columns if column in kinds or not data.header]

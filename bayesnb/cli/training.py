@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from bayesnb.cli import terminal
-from bayesnb.cli.fitted import schema_and_tally
 from bayesnb.config.settings import Config
 from bayesnb.config.study import Study
 from bayesnb.errors import InputError
@@ -17,10 +16,9 @@ _LISTED = 30
 def run(config: Config, out: Path, scheduler: str | None, *, as_json: bool) -> None:
     with _cluster(config.data.path, scheduler):
         study = Study.of(config)
-        model = study.fit()
+        model, sizes = study.fit(), study.class_sizes
     model.save(out)
-    _, tally = schema_and_tally(model)
-    counts = dict(zip(map(str, model.classes_), tally.class_counts.tolist(), strict=True))
+    counts = {str(label): count for label, count in sizes.items()}
     families = {str(column): getattr(family, "name", family) for column, family in model.features_.items()}
     fitted = {
         "model": str(out),
@@ -48,10 +46,10 @@ def _cluster(path: Path | None, address: str | None) -> AbstractContextManager[A
 
 
 def _in_words(fitted: dict[str, Any]) -> str:
-    groups = {"classes": [f"{label} ({count:,.12g})" for label, count in fitted["classes"].items()]}
+    groups = {"classes": [f"{label} ({count:,})" for label, count in fitted["classes"].items()]}
     for column, family in fitted["features"].items():
         groups.setdefault("left out" if family == "drop" else family, []).append(column)
-    lines = [f"Fitted {fitted['estimator']} ({fitted['method']}) to {fitted['rows']:,.12g} rows of {fitted['target']}."]
+    lines = [f"Fitted {fitted['estimator']} ({fitted['method']}) to {fitted['rows']:,} rows of {fitted['target']}."]
     for heading, names in groups.items():
         listed = ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")
         lines.append(textwrap.fill(listed, 100, initial_indent=f"  {heading:<13}", subsequent_indent=" " * 15))

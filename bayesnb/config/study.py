@@ -36,7 +36,7 @@ class Study:
         if y.name in set_aside:
             raise InputError(f"{y.name!r} is the target, so it cannot give weights or groups. Name another column.")
         named = [*config.features, *config.query, *filter(None, set_aside)]
-        X = respelt(X, [name for name in named if name != y.name])
+        X = respelt(X, [name for name in named if name.casefold() != y.name.casefold()])
         weight, groups = (X[name] if name else None for name in set_aside)
         return cls(config, X[[name for name in X.columns if name not in set_aside]], y, weight, groups)
 
@@ -44,6 +44,13 @@ class Study:
     def name(self) -> str:
         data = self.config.data
         return data.path.name if data.path else str(data.bundled)
+
+    @cached_property
+    def class_sizes(self) -> dict[Hashable, int]:
+        """How many rows have each label, whatever their weights."""
+        counts = self.y.value_counts()
+        counts = counts if isinstance(counts, pd.Series) else counts.compute()
+        return counts[counts > 0].sort_index().to_dict()
 
     @cached_property
     def options(self) -> dict[str, Any]:
@@ -79,11 +86,7 @@ class Study:
         )
 
     def _label(self, spelt: str) -> Hashable:
-        return find_label(spelt, self._classes)
-
-    @cached_property
-    def _classes(self) -> list[Hashable]:
-        return pd.Series(list(self.y.dropna().unique())).tolist()
+        return find_label(spelt, self.class_sizes)
 
 
 def find_label(spelt: str, classes: Iterable[Hashable]) -> Hashable:

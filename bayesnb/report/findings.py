@@ -20,10 +20,8 @@ _INTERVAL_ROWS = 1000
 def learned(model: NaiveBayes, study: Study) -> Iterator[Part]:
     ranking = model.ranking()
     if len(ranking):
-        yield (
-            f"Taken one at a time, {in_prose(ranking.index[:3])} tell most about {study.y.name}. "
-            "That is association, which need not be cause."
-        )
+        leaders = in_prose(f"“{term}”" for term in ranking.index[:3])
+        yield f"Taken one at a time, {leaders} tell most about {study.y.name}. That need not be cause."
         yield Picture.of(plots.ranking(ranking), "What each column or word tells about the class.")
     for column in [term for term in ranking.index if term in model.features_][:_PICTURED_COLUMNS]:
         figure = plots.distributions(model, column, study.X, study.y)
@@ -75,6 +73,6 @@ def independence(model: NaiveBayes, study: Study) -> Iterator[Part]:
         names = [f"{first} with {second}" for first, second in dependent[["first", "second"]].to_numpy()]
         yield (
             f"It fails for {len(names):,} of {len(pairs):,} pairs: {in_prose(names, 3)}. "
-            "Try dropping one column of a strong pair. CalibratedNaiveBayes corrects for all of them."
+            "Try dropping one column of a strong pair. CalibratedNaiveBayes is made for such data."
         )
     yield Picture.of(plots.dependence(pairs), "How strongly pairs of columns depend on each other within the classes.")

@@ -41,7 +41,7 @@ def render(study: Study, notices: list[str], reword: Callable[[str], str] = str)
         ]
     return _template().render(
         study=study,
-        classes=study.y.value_counts().to_dict(),
+        classes=study.class_sizes,
         model=f"{'calibrated' if is_calibrated else 'plain'} naive Bayes, method {model.get_params()['method']}",
         verdict=scores.verdict(comparison),
         sections=sections,

@@ -62,7 +62,7 @@ def calibration(comparison: Comparison) -> Iterator[Part]:
         yield (
             f"The {method} method was on average {accuracy + excess:.1%} sure of its answer, and was right "
             f"{accuracy:.1%} of the time. "
-            + (f"It is {judgement}." if abs(excess) > 2 * error else "The difference may be chance.")
+            + (f"It is {judgement}." if abs(excess) > max(2 * error, 0.01) else "That is close, or may be chance.")
         )
     if shown:
         few = replace(comparison, predictions={method: comparison.predictions[method] for method in shown})
