@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayesnb.backend.arrays import Array, append_zero, namespace, ratio
+from bayesnb.backend.arrays import Array, append_zero, log, namespace, ratio
 
 
 class Tables(NamedTuple):
@@ -36,7 +36,7 @@ class Tables(NamedTuple):
 
     def spread(self, values: Array) -> Array:
         """From (..., table) to something that broadcasts against (..., cell)."""
-        if len(self.sizes) == 1:
+        if len(self.sizes) == 1 and len(self.owner):
             return values
         return namespace(values, self.owner).take(values, self.owner, axis=-1)
 
@@ -49,7 +49,7 @@ class Tables(NamedTuple):
 
     def log_normalise(self, logs: Array) -> Array:
         logs = logs - self.spread(self._reduce(np.maximum, logs))
-        return logs - np.log(self.spread(self.sum(np.exp(logs))))
+        return logs - log(self.spread(self.sum(np.exp(logs))))
 
     def split(self, weights: Array) -> tuple[Array, Array]:
         """For each stick, the weight of its own cell and that of the later cells in its table."""

@@ -125,3 +125,11 @@ def test_a_model_of_no_columns():
     assert model.dependence(MIXED, Y).empty
     assert model.explain(MIXED).sizes["term"] == 1
     assert len(model.sample(4)[0]) == 4
+
+
+def test_a_text_column_without_a_word_is_passed_over():
+    X, y = pd.DataFrame({"t": ["", " ", "", None], "x": [1.5, 2, 3, 5]}), list("AABB")
+    model = nb.NaiveBayes(features={"t": "text"}, draws=20).fit(X, y)
+    assert model.ranking().index.tolist() == ["x"]
+    assert list(model.to_arviz(X, y).observed_data) == ["y", "x"]
+    assert model.predict_interval(model.sample(3)[0]).notna().all(axis=None)
