@@ -18,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import bayesnb as nb
-from bayesnb.estimators import naive_bayes
+from bayesnb.estimators import base, naive_bayes
 
 
 @parametrize_with_checks([nb.NaiveBayes(), nb.NaiveBayes("mle", features="gaussian")])
@@ -44,6 +44,12 @@ def test_pickling_and_threads_and_an_unchanged_model():
         results = list(pool.map(model.predict_proba, [MIXED, strange] * 8))
     for result in [*results[::2], pickle.loads(pickle.dumps(model)).predict_proba(MIXED)]:
         assert (result == copy.predict_proba(MIXED)).all()
+
+
+def test_a_long_table_is_encoded_piecewise_with_the_same_result(monkeypatch):
+    model, long = nb.NaiveBayes(features=MIXED_FEATURES).fit(MIXED, Y), MIXED.iloc[np.arange(30_000) % 48]
+    monkeypatch.setattr(base, "_ENCODED_AT_ONCE", 100)
+    assert_allclose(model.predict_proba(long), np.tile(model.predict_proba(MIXED), (625, 1)), atol=1e-12)
 
 
 def test_closed_forms_import_no_heavy_library():

@@ -192,6 +192,11 @@ def test_impossible_stated_priors(prior, message):
         nb.NaiveBayes("map", features=nb.Gaussian(prior=prior)).fit(X, Y)
 
 
+def test_a_mode_at_a_kink():
+    family = nb.Gaussian(prior={"mean": dist.Laplace(3.0, 0.05), "sd": dist.HalfNormal(5.0)})
+    assert_allclose(nb.NaiveBayes("map", features=family).fit(X, Y)._fit.point["gaussian"]["mean"], 3, atol=1e-4)
+
+
 def test_a_density_without_a_mode_is_reported():
     family = nb.Gaussian(prior={"sd": dist.HalfNormal(1.0)})
     with pytest.raises(nb.InputError, match="MAP has no answer for 0"):

@@ -87,4 +87,4 @@ class Comparison:
 def _estimate(value: float, error: float) -> str:
     if math.isnan(value):
         return "n/a"
-    return f"{value:.3f}" if math.isnan(error) else f"{value:.3f} ± {error:.3f}"
+    return f"{value:z.3f}" if math.isnan(error) else f"{value:z.3f} ± {error:.3f}"

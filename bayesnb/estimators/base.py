@@ -25,6 +25,9 @@ from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.predictor import in_blocks, probabilities
 from bayesnb.priors.options import check_number, check_whole
 
+# Levels and words are encoded for a whole table at once. In longer tables that would take too much memory.
+_ENCODED_AT_ONCE = 2**21
+
 
 class Fitted(NamedTuple):
     """All that fitting produces. It is replaced in one step, so a failed or interrupted fit changes nothing."""
@@ -108,7 +111,13 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
         if is_partitioned(X):
             return self._lazily(X, "_predict", pd.DataFrame(columns=self.classes_, dtype=float), finish)
         predictor, table = self._read(X)
-        return finish(predictor, table.n_rows, predictor.log_joint(table))
+        if table.n_rows <= _ENCODED_AT_ONCE or all(family.numeric for family, _ in self._state.schema.groups):
+            return finish(predictor, table.n_rows, predictor.log_joint(table))
+
+        def joint(rows: slice) -> np.ndarray:
+            return predictor.log_joint(table.take(rows))(slice(0, rows.stop - rows.start))
+
+        return finish(predictor, table.n_rows, joint)
 
     def _lazily(self, X: Any, method: str, empty: pd.DataFrame | pd.Series, argument: Any) -> Any:
         from bayesnb.distributed import by_partition

@@ -63,7 +63,7 @@ def _warn_of_harm(
             is_wrong[which, test] = proba.argmax(axis=1) != outcome[test]
             brier[which, test] = ((proba - np.eye(len(model.classes))[outcome[test]]) ** 2).sum(axis=1)
     (without, with_them), loss = is_wrong.sum(axis=1), (brier[1] - brier[0])[fold >= 0]
-    if with_them > without and loss.mean() > 0.5 * loss.std() / np.sqrt(len(loss)):
+    if with_them > without and loss.mean() > loss.std() / np.sqrt(len(loss)):
         warn(
             f"The unlabelled rows seem to do harm: of {len(loss):,} held-back labels the model gets {with_them:,.0f} "
             f"wrong with them and {without:,.0f} without. That happens when columns are correlated within a "

@@ -202,16 +202,19 @@ class Fit:
         parts = [(block, block.read(source)) for block in self.model.blocks.values()]
         # Small parts stay in the cache, but each part makes a few passes over all the parameters.
         cells = max([2**16, *(4 * self.model.dimension(name) for name in self.model.blocks)])
+        widest = max((len(block.terms) for block, _ in parts), default=1)
+
+        def of_part(rows: slice) -> Array:
+            own = membership.rows(rows)
+            terms = (block.left_out(read(rows), own).sum(axis=1) for block, read in parts)
+            return sum(terms, self._left_out_shares(own))
 
         def joint(rows: slice) -> Array:
-            totals = []
-            widest = max((len(block.terms) for block, _ in parts), default=1)
-            for part in row_blocks(rows.stop - rows.start, widest * len(self.classes), cells):
-                within = slice(rows.start + part.start, rows.start + part.stop)
-                own = membership.rows(within)
-                terms = (block.left_out(read(within), own).sum(axis=1) for block, read in parts)
-                totals.append(sum(terms, self._left_out_shares(own)))
-            return np.concatenate(totals)
+            n_rows = rows.stop - rows.start
+            blocks = row_blocks(n_rows, widest * len(self.classes), cells)
+            within = [slice(rows.start + part.start, rows.start + part.stop) for part in blocks]
+            # A caller that passes only some of the rows has the other cores busy with the rest.
+            return np.concatenate(list(in_threads(of_part, within, workers=None if n_rows == source.n_rows else 1)))
 
         return joint
 

@@ -49,10 +49,12 @@ def find_mode(factor: Factor, *, prior: bool, jacobian: bool) -> tuple[Laplace, 
 
         def scaled(step: Array, origin: Array, scale: Array) -> tuple[float, Array]:
             loss, gradient, _ = probe(origin + scale * step, step)
-            return (float(loss), gradient * scale) if np.isfinite([loss, *gradient]).all() else (np.inf, step)
+            losses.append(float(loss) if np.isfinite([loss, *gradient]).all() else np.inf)
+            return losses[-1], gradient * scale if np.isfinite(losses[-1]) else step
 
         # Columns come in any units, so each round searches in units of the curvature where it starts.
         for _ in range(_ROUNDS):
+            losses: list[float] = []
             curvature = np.abs([probe(free, unit)[2][i] for i, unit in enumerate(np.eye(len(free)))])
             scale = np.where(np.isfinite(curvature) & (curvature > 0), curvature, 1.0) ** -0.5
             loss, slope = scaled(np.zeros(len(free)), free, scale)
@@ -61,6 +63,9 @@ def find_mode(factor: Factor, *, prior: bool, jacobian: bool) -> tuple[Laplace, 
             options = {"ftol": 0.0, "gtol": 1e-9, "maxiter": 200}
             step = minimize(scaled, np.zeros(len(free)), (free, scale), "L-BFGS-B", True, options=options).x
             free = free + scale * step
+            # At a kink, such as a Laplace distribution's, the slope never vanishes but nothing nearby is better.
+            if np.isfinite(losses).all() and loss - min(losses) < _FLAT**2:
+                return Laplace(factor.prior, free, scale), True
         return Laplace(factor.prior, free, scale), False
 
 

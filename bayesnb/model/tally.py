@@ -12,6 +12,7 @@ from bayesnb.backend.threads import CHUNK_CELLS, in_threads, row_blocks
 from bayesnb.families.base import Block
 from bayesnb.families.levels import in_order
 from bayesnb.families.source import Membership, Reader
+from bayesnb.limits import require_room
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,8 @@ class Tally:
 
 def count(block: Block, read: Reader, membership: Membership) -> Any:
     """A block's statistics, from chunks of rows on every core."""
+    remedy = "Use fewer columns, or merge rare classes."
+    require_room(f"The {block.family.name} statistics", remedy, classes=membership.n_classes, columns=block.width)
     # A chunk's statistics grow with the classes, so it needs enough rows to outweigh them.
     cells = max(CHUNK_CELLS, 16 * membership.n_classes * block.width)
     chunks = row_blocks(len(membership.outcome), block.width, cells)

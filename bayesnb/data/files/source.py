@@ -29,6 +29,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\xfd7zXZ": lzma.open,
     rb"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
 }
+_BLOCK, _KEPT_UNMEASURED = 2**24, 2**28
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _WORKBOOK_MEMBERS = {"[Content_Types].xml", "content.xml"}
 # The first that fits is taken, since a statistical guess could spell one label two ways in two files.
@@ -79,9 +80,19 @@ def _decompress(content: bytes) -> bytes:
         return _unzip(content)
     for signature, decompressor in _DECOMPRESSORS.items():
         if re.match(signature, content):
-            with decompressor(io.BytesIO(content)) as stream:
-                return _read_within_limit(stream)
+            return _unpack(content, decompressor)
     return content
+
+
+def _unpack(content: bytes, decompressor: Callable[[IO[bytes]], Any]) -> bytes:
+    """Large content is measured before it is kept, so that too much of it never fills the memory."""
+    kept, size = io.BytesIO(), 0
+    with decompressor(io.BytesIO(content)) as stream:
+        while block := stream.read(_BLOCK):
+            check_size(size := size + len(block))
+            if size <= _KEPT_UNMEASURED:
+                kept.write(block)
+    return kept.getvalue() if size <= _KEPT_UNMEASURED else decompressor(io.BytesIO(content)).read()
 
 
 def _unzip(content: bytes) -> bytes:
@@ -98,7 +109,7 @@ def _unzip(content: bytes) -> bytes:
 
 def _read_within_limit(stream: IO[bytes]) -> bytes:
     content = io.BytesIO()
-    while block := stream.read(1 << 24):
+    while block := stream.read(_BLOCK):
         content.write(block)
         check_size(content.tell())
     return content.getvalue()
