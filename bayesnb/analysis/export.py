@@ -1,6 +1,6 @@
 """A fit as ArviZ reads it."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import xarray as xr
@@ -32,12 +32,13 @@ def to_datatree(fit: Fit, schema: Schema, rows: Labelled | None = None, columns:
     }
     if fit.run is not None:
         groups["sample_stats"] = labeller.sample_stats(fit.run.stats)
+    prior = cache(partial(prior_draws, fit, count=n_prior))
     try:
-        groups["prior"] = labeller.dataset(selection.variables(model, partial(prior_draws, fit, count=n_prior)), 1)
+        groups["prior"] = labeller.dataset(selection.variables(model, prior), 1)
     except UnavailableError as error:
         warn(f"The export has no prior groups. {error}")
     if rows is not None:
-        groups |= row_groups(fit, rows, selection, labeller, with_prior="prior" in groups)
+        groups |= row_groups(fit, rows, selection, labeller, prior if "prior" in groups else None)
     return as_datatree(groups)
 
 

@@ -14,8 +14,9 @@ from bayesnb.analysis.datatree import TARGET, Labeller
 from bayesnb.analysis.intervals import affordable_draws
 from bayesnb.analysis.names import as_text
 from bayesnb.analysis.simulation import share_draws, simulate_columns
-from bayesnb.analysis.variables import ParameterSource, Selection, one_value, prior_draws
+from bayesnb.analysis.variables import ParameterSource, Selection, one_value
 from bayesnb.backend.arrays import Array, log
+from bayesnb.conjugate.factor import Parameters
 from bayesnb.data.labels import Labelled
 from bayesnb.data.table import Table
 from bayesnb.families.levels import spelling
@@ -39,7 +40,7 @@ class Observed(NamedTuple):
 
 
 def row_groups(
-    fit: Fit, rows: Labelled, selection: Selection, labeller: Labeller, *, with_prior: bool
+    fit: Fit, rows: Labelled, selection: Selection, labeller: Labeller, prior: ParameterSource | None
 ) -> dict[str, xr.Dataset]:
     rows = rows if fit.used_unlabelled else rows.with_labels()
     table, labelled, chains = rows.table, np.flatnonzero(rows.labels.outcome >= 0), fit.sampler.chains
@@ -74,11 +75,14 @@ def row_groups(
         "observed_data": group(outcome[labelled], as_typed),
         "posterior_predictive": group(predicted[:, labelled], replicates),
     }
-    if with_prior:
-        prior = partial(prior_draws, fit, count=count)
+    if prior is not None:
+
+        def first_draws(name: str) -> Parameters:
+            return {key: value[:count] for key, value in prior(name).items()}
+
         draw = np.repeat(np.arange(count), len(labelled))
-        targets = draw_levels(rng, log(share_draws(fit.model, prior, count)), draw).reshape(count, -1)
-        groups["prior_predictive"] = group(targets, replicate(prior))
+        targets = draw_levels(rng, log(share_draws(fit.model, first_draws, count)), draw).reshape(count, -1)
+        groups["prior_predictive"] = group(targets, replicate(first_draws))
     return groups
 
 
