@@ -19,6 +19,8 @@ from bayesnb.families.source import Column, Source
 
 _SHORTLIST = 24
 _MAX_CELLS = 512
+# Every pair holds one of this many of the most telling columns.
+_LEADING = 32
 # The screen only ranks, so a few thousand rows serve.
 _SCREENED_ROWS = 4096
 _VIEWS = {2: "pair", 3: "triple", 4: "quadruple"}
@@ -35,14 +37,17 @@ class _Cells(NamedTuple):
     indicators: Array
     starts: Array
 
+    def first(self, count: int) -> "_Cells":
+        return self if count >= len(self.starts) else _Cells(self.indicators[: self.starts[count]], self.starts[:count])
+
 
 @dataclass
 class Screen:
     source: Source
     axes: Sequence[Axis]
-    # For each column, how many others it was picked from. A cross of likely columns then has few rivals,
+    # For each axis, how many others it was picked from. A cross of likely columns then has few rivals,
     # however many idle columns there are.
-    rivals: dict[Column, int]
+    rivals: Array
     _tried: set[frozenset[Column]] = field(default_factory=set)
 
     @property
@@ -67,13 +72,16 @@ class Screen:
 
     def shortlist(self, stems: Sequence[Grid] | None, evidence: Evidence, prob: Array) -> tuple[list[Term], Array]:
         """The most promising crosses not yet tried, and each one's rivals. Without stems, those are pairs."""
-        left = self._single_cells if stems is None else self._cells(stems)
-        by_axis = np.array([self.rivals[axis.column] for axis in self.axes])
-        rivals = np.outer(by_axis / 2 if stems is None else np.full(len(stems), len(stems)), by_axis)
+        if stems is None:
+            left = self._single_cells.first(_LEADING)
+            rivals = np.outer(self.rivals[:_LEADING], self.rivals) / 2
+        else:
+            left, rivals = self._cells(stems), np.tile(len(stems) * self.rivals, (len(stems), 1))
         residuals = evidence.residuals(prob)[:, self._rows]
         promise = _agreement(left, self._single_cells, residuals) / chance_level(rivals)
-        stems, terms, places = stems or self.singles, [], []
-        for place in np.argsort(-promise, axis=None, kind="stable"):
+        stems, places = stems or self.singles, []
+        terms: list[Term] = []
+        for place in np.argsort(-promise, axis=None, kind="stable").tolist():
             if len(terms) == _SHORTLIST or promise.flat[place] <= 0:
                 break
             stem, axis = stems[place // len(self.axes)], self.axes[place % len(self.axes)]

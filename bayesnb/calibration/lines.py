@@ -11,7 +11,7 @@ from bayesnb.families.gaussian import moments_of
 from bayesnb.families.source import Membership, Source
 
 _PARTNERS = 2
-# Below this correlation within the classes, the residual is little but the number itself. Above that, it is rounding.
+# With less correlation in the classes a residual is little but the number itself, and with more it is rounding.
 _LEAST_CORRELATION, _MOST_CORRELATION = 0.3, 0.9999
 
 

@@ -78,7 +78,7 @@ def z_scores(evidence: Evidence, terms: Array, prob: Array, mode: Mode | None = 
 
 def find_mode(evidence: Evidence, prior: WeightPrior, start: Parameters, tolerance: float) -> Mode:
     """Newton's method, each step of which solves its quadratic exactly under weight ≥ 0."""
-    n_terms, precision = len(prior.sd), np.concatenate(prior) ** -2
+    n_terms, precision = len(prior.sd), np.append(prior.sd, prior.bias_sd) ** -2
 
     def split(point: Array) -> Parameters:
         return {"weight": point[:n_terms], "bias": point[n_terms:]}
@@ -91,6 +91,7 @@ def find_mode(evidence: Evidence, prior: WeightPrior, start: Parameters, toleran
     for _ in range(_MAX_STEPS):
         slope, curvature = _derivatives(evidence, evidence.probabilities(split(point)))
         slope -= precision * point
+        slope[:n_terms] -= prior.cost
         curvature += np.diag(precision + _ROUNDING * np.abs(curvature.diagonal()))
         goal = _bounded_peak(curvature, slope + curvature @ point, n_terms)
         if (goal - point) @ (slope - curvature @ (goal - point) / 2) < tolerance:

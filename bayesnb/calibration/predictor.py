@@ -50,11 +50,9 @@ class Calibrated:
 
     def tally(self, rows: Labelled) -> Tally:
         """The statistics of any labelled rows for these terms. Those of several batches merge."""
-        started = [block.restart(rows.table) for block in self.tables.model.tally.blocks]
-        membership = rows.membership()
         if self.worth != 1:
-            membership = membership._replace(weight=self.worth * membership.copies)
-        return Tally.of(started, rows.labels.classes, membership)
+            rows = rows._replace(table=rows.table.weighted(self.worth * rows.membership().copies))
+        return rows.tally(self.tables.model.tally.blocks)
 
     def with_tables(self, tally: Tally) -> Self:
         """The same terms and weights, on tables from `tally`."""

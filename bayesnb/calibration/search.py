@@ -13,11 +13,12 @@ from bayesnb.calibration.terms import Term
 from bayesnb.calibration.trial import Trial
 from bayesnb.calibration.views import Candidate
 from bayesnb.calibration.weights import Evidence, WeightPrior
+from bayesnb.families.source import Source
 
 # Pairs, then triples on the best of them, then quadruples.
 _ROUNDS, _STEMS = 3, 6
 # Newton's steps cost the cube of the terms, and the screen the square of the columns.
-_MAX_TERMS, _MAX_PAIRED = 600, 64
+_MAX_TERMS, _MAX_PAIRED = 600, 256
 # The prior's first scale, which the evidence then revises. A bag of words stands for many columns, and gets more.
 _FIRST_SCALE, _BAG_SCALE = 0.5, 4.0
 _BIAS_SD = 2.0
@@ -41,7 +42,7 @@ class Choice(NamedTuple):
     @property
     def prior(self) -> WeightPrior:
         sd = self.scale * np.array([_BAG_SCALE if term.reading.whole else 1.0 for term in self.terms])
-        return WeightPrior(sd, np.full(len(self.mode.bias), _BIAS_SD))
+        return WeightPrior(np.array([term.optimism for term in self.terms]), sd, np.full(len(self.mode.bias), _BIAS_SD))
 
     def probabilities(self) -> Array:
         return self.evidence.probabilities(self.mode.parameters)
@@ -69,19 +70,33 @@ class Choice(NamedTuple):
         return self.rescaled().weighed(_ROUGH).rescaled().weighed(_FINE)
 
 
+class _Ranking(NamedTuple):
+    """The columns from the most telling to the least, of which the first `n_likely` beat chance."""
+
+    candidates: list[Candidate]
+    n_likely: int
+
+    def screen(self, source: Source) -> Screen:
+        # A column that says nothing alone seldom says much in a pair. Squaring its rivals raises its bar by √2.
+        rivals = {
+            candidate.axis: self.n_likely if rank < self.n_likely else len(self.candidates) ** 2
+            for rank, candidate in enumerate(self.candidates[:_MAX_PAIRED])
+            if candidate.axis
+        }
+        return Screen(source, list(rivals), np.array(list(rivals.values())))
+
+
 def choose(trial: Trial, candidates: Sequence[Candidate]) -> Choice:
     choice = Choice.empty(Evidence.of(trial.rows.membership()))
     if not candidates or len(choice.mode.bias) < 2:
         return choice
-    choice, ranked, n_likely = _choose_columns(trial, candidates, choice)
-    rivals = {c.axis.column: n_likely if rank < n_likely else len(ranked) for rank, c in enumerate(ranked) if c.axis}
-    screen = Screen(trial.rows.table, [c.axis for c in ranked if c.axis][:_MAX_PAIRED], rivals)
-    stems = None
+    choice, ranking = _choose_columns(trial, candidates, choice)
+    screen, stems = ranking.screen(trial.rows.table), None
     for _ in range(_ROUNDS if len(screen.axes) > 1 else 0):
         prob = choice.probabilities()
-        crosses, n_rivals = screen.shortlist(stems, choice.evidence, prob)
+        crosses, rivals = screen.shortlist(stems, choice.evidence, prob)
         scores = trial.left_out(crosses)
-        admitted = _discoveries(z_scores(choice.evidence, scores, prob, choice.mode), n_rivals)
+        admitted = _discoveries(z_scores(choice.evidence, scores, prob, choice.mode), rivals)
         if not len(admitted):
             break
         choice = choice.rescaled().with_terms([crosses[index] for index in admitted], scores[admitted])
@@ -90,25 +105,25 @@ def choose(trial: Trial, candidates: Sequence[Candidate]) -> Choice:
     return choice
 
 
-def _choose_columns(
-    trial: Trial, candidates: Sequence[Candidate], empty: Choice
-) -> tuple[Choice, list[Candidate], int]:
-    """The weighted terms of the likely columns; all columns, from the most telling; and how many are likely."""
+def _choose_columns(trial: Trial, candidates: Sequence[Candidate], empty: Choice) -> tuple[Choice, _Ranking]:
+    """Weigh the columns that tell of the class by themselves, and the residuals that do."""
     terms = [term for candidate in candidates for term in candidate.terms]
-    owner = np.repeat(np.arange(len(candidates)), [len(candidate.terms) for candidate in candidates])
-    scores, prob = trial.left_out(terms), empty.probabilities()
+    n_terms = np.array([len(candidate.terms) for candidate in candidates])
+    starts, scores, prob = n_terms.cumsum() - n_terms, trial.left_out(terms), empty.probabilities()
     z = z_scores(empty.evidence, scores, prob)
     # An idle column scores below zero about half the time and a telling one hardly ever, which counts the idle.
-    n_idle = 2 * np.count_nonzero(np.bincount(owner, z) < 0)
-    margin = np.maximum.reduceat(z, np.flatnonzero(np.diff(owner, prepend=-1)))
-    margin -= chance_level(n_idle * np.bincount(owner))
-    ranked, n_likely = [candidates[index] for index in np.argsort(-margin, kind="stable")], int((margin > 0).sum())
-    strongest = np.argsort(-z, kind="stable")
-    kept = np.sort(strongest[((margin[owner] > 0) & (z > 0))[strongest]][:_MAX_TERMS])
-    scales = [candidate.scale for candidate in ranked[:n_likely] if candidate.scale][:_MAX_PAIRED]
+    n_idle = 2 * np.count_nonzero(np.add.reduceat(z, starts) < 0)
+    margin = np.maximum.reduceat(z, starts) - chance_level(n_idle * n_terms)
+    ranking = _Ranking([candidates[index] for index in np.argsort(-margin, kind="stable")], int((margin > 0).sum()))
+    eligible = np.flatnonzero(np.repeat(margin > 0, n_terms) & (z > 0))
+    kept = eligible[np.argsort(-z[eligible], kind="stable")[:_MAX_TERMS]]
+
+    scales = [candidate.scale for candidate in ranking.candidates[:_MAX_PAIRED] if candidate.scale]
     residuals = residual_terms(trial.rows.table, trial.rows.membership(), scales)
-    scores = np.concatenate([scores[kept], trial.left_out(residuals)])
-    return empty.with_terms([terms[index] for index in kept] + residuals, scores), ranked, n_likely
+    residual_scores = trial.left_out(residuals)
+    telling = np.flatnonzero(z_scores(empty.evidence, residual_scores, prob) > chance_level(len(residuals)))
+    chosen = [terms[index] for index in kept] + [residuals[index] for index in telling]
+    return empty.with_terms(chosen, np.concatenate([scores[kept], residual_scores[telling]])), ranking
 
 
 def _discoveries(z: Array, rivals: Array) -> Array:

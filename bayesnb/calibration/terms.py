@@ -38,6 +38,8 @@ class Term(NamedTuple):
     reading: Reading
     parts: tuple[Reading, ...] = ()
     damping: float = 0.0
+    # Nats by which the training rows flatter the term at weight 1, because their labels helped to shape it.
+    optimism: float = 0.0
 
     @property
     def name(self) -> Column:

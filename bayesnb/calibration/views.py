@@ -36,8 +36,8 @@ class Candidate(NamedTuple):
 def candidates_of(survey: Survey, features: Features, membership: Membership) -> list[Candidate]:
     """A family that was inferred or only named takes the settings that suit weighting. An object keeps its own."""
     # Terms share a block when they share a family object.
-    families = {id(part.family): part.family for part in (*survey.bags, *survey.profiles)}
-    tuned = {key: _tuned(family) for key, family in families.items()}
+    families = [bag.family for bag in survey.bags] + [profile.family for profile in survey.profiles]
+    tuned = {key: _tuned(family) for key, family in {id(family): family for family in families}.items()}
 
     def stated(column: Column) -> Any:
         return features.get(column) if isinstance(features, Mapping) else features
@@ -59,8 +59,9 @@ def candidates_of(survey: Survey, features: Features, membership: Membership) ->
 def _tuned(family: Family) -> Family:
     if isinstance(family, Text):
         return replace(family, concentration="auto", presence=True)
-    if isinstance(family, TableFamily):
-        return replace(family, concentration="auto", base="uniform" if family.bag_of_words else "pooled")
+    # A count matrix may have any number of empty columns, as hashed words do, which would mislead the evidence.
+    if isinstance(family, TableFamily) and not family.bag_of_words:
+        return replace(family, concentration="auto", base="pooled")
     return family
 
 
@@ -106,11 +107,12 @@ def _free_number(profile: Profile, membership: Membership, n_columns: int) -> Ca
     counts = np.bincount(
         profile.place * n_classes + membership.outcome, membership.copies, len(profile.mass) * n_classes
     )
-    binnings = {
-        class_cuts(values, counts.reshape(-1, n_classes)[:-1].T, n_columns): "class bins",
-        _even_cuts(profile, _EVEN_BINS): "even bins",
-    }
-    terms += [_table(view, Bins(column, cuts, counts_gap=False)) for cuts, view in binnings.items() if cuts]
+    even, chosen = _even_cuts(profile, _EVEN_BINS), class_cuts(values, counts.reshape(-1, n_classes)[:-1].T, n_columns)
+    terms.append(_table("even bins", Bins(column, even, counts_gap=False)))
+    if chosen and chosen != even:
+        term = _table("class bins", Bins(column, chosen, counts_gap=False))
+        # Schwarz's charge for each parameter that was fitted to the labels.
+        terms.append(term._replace(optimism=len(chosen) * float(np.log(len(values))) / 2))
     return _number(profile, terms, scale)
 
 

@@ -52,18 +52,20 @@ def _log_normaliser(scores: Array) -> Array:
 
 
 class WeightPrior(NamedTuple):
-    """weight ~ HalfNormal(sd) and bias ~ Normal(0, bias_sd)."""
+    """weight ~ HalfNormal(sd) times exp(−cost · weight), which is a truncated normal. bias ~ Normal(0, bias_sd)."""
 
+    cost: Array  # (term)
     sd: Array  # (term)
     bias_sd: Array  # (class)
 
     def sample(self, name: str) -> Parameters:
+        weight = dist.TruncatedNormal(-self.cost * self.sd**2, self.sd, low=0.0)
         return {
-            "weight": numpyro.sample(f"{name}_weight", dist.HalfNormal(self.sd).to_event(1)),
+            "weight": numpyro.sample(f"{name}_weight", weight.to_event(1)),
             "bias": numpyro.sample(f"{name}_bias", dist.Normal(0.0, self.bias_sd).to_event(1)),
         }
 
     def log_kernel(self, parameters: Parameters) -> Array:
         """The log density of each draw, up to a constant."""
         weight, bias = parameters["weight"] / self.sd, parameters["bias"] / self.bias_sd
-        return -((weight**2).sum(axis=-1) + (bias**2).sum(axis=-1)) / 2
+        return -((weight**2).sum(axis=-1) + (bias**2).sum(axis=-1)) / 2 - parameters["weight"] @ self.cost

@@ -13,8 +13,10 @@ from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Features, Schema
 from bayesnb.estimators.base import Classifier, Fitted, announce, require_labels
+from bayesnb.estimators.naive_bayes import _refuse_unknown_classes
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.model.model import Assumptions
+from bayesnb.model.tally import Tally
 from bayesnb.priors.options import check_choice
 
 if TYPE_CHECKING:
@@ -73,6 +75,7 @@ class CalibratedNaiveBayes(Classifier):
         given = Labelled.of(as_table(X), y, sample_weight)
         require_labels(given)
         rows = given.with_labels()
+        _refuse_unknown_classes(assumptions, Tally(rows.labels.classes, None, ()))
         schema = Schema.settle(rows.table, self.features)
         fit = calibrate(rows, schema, self.features, self.method, assumptions, self._sampler())
         announce(schema.notice(), given.n_unlabelled)
