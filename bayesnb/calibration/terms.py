@@ -119,12 +119,14 @@ class Layout:
         return contrasts
 
     def _combine(self, scores: Sequence[Array], lengths: Sequence[Array | None]) -> Array:
-        readings = np.concatenate([score.T.swapaxes(0, 1) for score in scores])
+        # Rows go last, where loops are long.
+        readings = np.empty((self._starts[-1], *scores[0].shape[::-2]))
+        np.concatenate([score.transpose(1, 2, 0) for score in scores], out=readings)
         terms = readings[self.places[:, 0]]
-        crossed = np.flatnonzero(self.places[:, 1] >= 0)
-        # Where a cross drops out, its parts must not be taken away.
-        joint = terms[crossed]
-        terms[crossed] = (joint - readings[self.places[crossed, 1]] - readings[self.places[crossed, 2]]) * (joint != 0)
+        for index in np.flatnonzero(self.places[:, 1] >= 0):
+            joint, (_, stem, axis) = terms[index], self.places[index]
+            # Where a cross drops out, its parts must not be taken away.
+            joint -= (readings[stem] + readings[axis]) * (joint != 0)
         for block, row_length in enumerate(lengths):
             if row_length is not None:
                 for index in self.terms_of_bag(block):

@@ -171,14 +171,23 @@ class CategoricalBlock(TableBlock):
         return partial(Lookup.of, self.log_offset)
 
     def left_out(self, cells: Array, membership: Membership) -> Array:
+        sizes, size = np.unique(membership.copies, return_inverse=True)
+        n_classes, slots = membership.n_classes, len(self.tables.owner) + 1
+        if 2 * len(sizes) * n_classes * slots > cells.size:
+            return self._left_out(cells, membership)
+        # Rows of one class and weight score alike, so each such kind is scored once, in every cell.
+        kinds = Membership(np.tile(np.arange(n_classes), len(sizes)), np.repeat(sizes, n_classes), n_classes)
+        table = self._left_out(np.tile(np.arange(-1, slots - 1), (len(kinds.outcome), 1)), kinds)
+        first = (size * n_classes + membership.outcome) * slots + 1
+        return table.reshape(-1, n_classes).take(cells.T + first, axis=0).swapaxes(0, 1)
+
+    def _left_out(self, cells: Array, membership: Membership) -> Array:
         tables, weights, outcome = self.tables, self.smoothed_counts(), membership.outcome[:, None]
         copies = membership.copies[:, None]
         terms = self.likelihood({"log_prob": log(tables.normalise(weights))}).terms(cells)
-        level, total = (
-            append_zero(weights)[outcome, cells],
-            tables.sum(weights).take(membership.outcome, axis=0),
-        )
-        own = ratio(remainder(level, copies), remainder(total, copies), 1 / np.maximum(tables.sizes, 1))
+        table = np.append(tables.owner, 0)[cells]
+        level, total = append_zero(weights)[outcome, cells], tables.sum(weights)[outcome, table]
+        own = ratio(remainder(level, copies), remainder(total, copies), 1 / np.maximum(tables.sizes, 1)[table])
         terms = with_own_class(terms, membership.outcome, log(own) + append_zero(self.log_offset)[cells])
         # A level that only this row has was never seen by the refit.
         is_declared = np.arange(len(tables.owner)) < (tables.starts + self.n_declared)[tables.owner]

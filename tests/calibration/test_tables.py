@@ -79,3 +79,16 @@ def test_a_row_that_fills_half_the_data_keeps_its_share_in_the_sample(monkeypatc
     x = np.where(rng.random(20_000) < 0.5, 0.0, rng.uniform(1, 2, 20_000))
     model = nb.CalibratedNaiveBayes().fit(x[:, None], rng.random(20_000) < np.where(x == 0, 0.1, 0.6))
     assert_allclose(model.predict_proba([[0.0], [1.5]])[:, 1], [0.1, 0.6], atol=0.03)
+
+
+def test_many_rows_are_left_out_as_each_would_be_alone():
+    """With many rows a table block scores each kind of row once."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(["u", "v", "w", None], (300, 2)))
+    X.iloc[0] = "once"
+    y, weight = rng.integers(3, size=300), rng.choice([1.0, 2.5], 300)
+    model = nb.NaiveBayes().fit(X, y, sample_weight=weight)
+    [block], membership = model.model_.blocks.values(), labelled(X, y).membership()._replace(weight=weight)
+    cells = block.read(as_table(X))(slice(0, 300))
+    alone = [block.left_out(cells[[row]], membership.rows([row])) for row in range(300)]
+    assert_allclose(block.left_out(cells, membership), np.concatenate(alone), atol=1e-12)
