@@ -9,13 +9,14 @@ import pandas as pd
 import xarray as xr
 from scipy.special import log_softmax, logsumexp
 
-from bayesnb.analysis.blocks import blocks_under_draws, for_each
+from bayesnb.analysis.blocks import blocks_under_draws
 from bayesnb.analysis.datatree import TARGET, Labeller
 from bayesnb.analysis.intervals import affordable_draws
 from bayesnb.analysis.names import as_text
 from bayesnb.analysis.simulation import share_draws, simulate_columns
 from bayesnb.analysis.variables import ParameterSource, Selection, one_value
 from bayesnb.backend.arrays import Array, log
+from bayesnb.backend.threads import in_threads
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.data.labels import Labelled
 from bayesnb.data.table import Table
@@ -103,7 +104,7 @@ def _score_rows(fit: Fit, table: Table, outcome: Array, count: int, rng: np.rand
         given_x = log_softmax(scores[:, spaced], axis=-1).reshape(-1, n_classes)
         predicted[:, rows] = draw_levels(own_rng, given_x, np.arange(len(given_x))).reshape(len(own), count).T
 
-    for_each(fill, list(zip(blocks, rng.spawn(len(blocks)), strict=True)))
+    list(in_threads(fill, list(zip(blocks, rng.spawn(len(blocks)), strict=True))))
     return log_likelihood, predicted
 
 

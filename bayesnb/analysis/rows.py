@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, expit
 
-from bayesnb.analysis.blocks import blocks_under_draws, for_each
+from bayesnb.analysis.blocks import blocks_under_draws
 from bayesnb.analysis.intervals import BOUNDS, draw_count, quantile_levels, sorted_quantiles
 from bayesnb.analysis.names import Namer, flat_index
 from bayesnb.backend.arrays import Array
+from bayesnb.backend.threads import in_threads
 from bayesnb.data.table import Table
 from bayesnb.errors import warn
 from bayesnb.inference.predictor import PRIOR_TERM, Predictor
@@ -91,7 +92,7 @@ def _over_draws(
         # With the draws last, every loop is long. The floor keeps ∞ − ∞ and 0 · ∞ away.
         result[rows] = reduce(np.maximum(joint(rows).swapaxes(1, 2), _LEAST_LOG, order="C"))
 
-    for_each(fill, blocks_under_draws(predictor, table.n_rows, count))
+    list(in_threads(fill, blocks_under_draws(predictor, table.n_rows, count)))
     return result
 
 

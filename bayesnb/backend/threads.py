@@ -1,13 +1,16 @@
 """Work in blocks on every core. NumPy, SciPy, Arrow and XLA all release the interpreter's lock."""
 
 import functools
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 import joblib
+from threadpoolctl import ThreadpoolController
 
 # Cells in one thread's share of a table: 8 MB of float64.
 CHUNK_CELLS = 2**20
@@ -28,6 +31,36 @@ def one_thread() -> Iterator[None]:
         _is_worker.reset(token)
 
 
+class _SerialBlas:
+    """While any of our pools runs, BLAS keeps to one thread: its own on top of ours would be three times as slow.
+
+    The setting belongs to the process, so only the last pool to finish restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._pools = threading.Lock(), 0
+        self._limit: Any = None
+
+    @functools.cached_property
+    def _libraries(self) -> ThreadpoolController:
+        return ThreadpoolController()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._pools:
+                self._limit = self._libraries.limit(limits=1, user_api="blas")
+            self._pools += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._pools -= 1
+            if not self._pools:
+                self._limit.restore_original_limits()
+
+
+_serial_blas = _SerialBlas()
+
+
 def workers_for(cells: int) -> int | None:
     """One worker for a job that starting threads would only slow down."""
     return 1 if cells < 2**17 else None
@@ -38,6 +71,12 @@ def row_blocks(n_rows: int, width: float, cells: int = CHUNK_CELLS) -> list[slic
     longest = max(1, int(cells / max(width, 1)))
     count = max(1, -(-n_rows // longest))
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+def blocks_within(rows: slice, width: float, cells: int = CHUNK_CELLS) -> list[slice]:
+    """`row_blocks` of a slice of rows."""
+    parts = row_blocks(rows.stop - rows.start, width, cells)
+    return [slice(rows.start + part.start, rows.start + part.stop) for part in parts]
 
 
 def chunks(n_rows: int, width: int) -> list[slice]:
@@ -56,12 +95,13 @@ def in_threads[Item, Result](
     pool = ThreadPoolExecutor(workers, initializer=_is_worker.set, initargs=(True,))
     pending: deque[Future[Result]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) > workers + 1:
+        with _serial_blas:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > workers + 1:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
     finally:
         # After Ctrl-C or an error, the caller need not wait for work in flight.
         pool.shutdown(wait=False, cancel_futures=True)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from bayesnb.backend.arrays import Array
-from bayesnb.backend.threads import in_threads, row_blocks, workers_for
+from bayesnb.backend.threads import blocks_within, in_threads, workers_for
 from bayesnb.errors import InputError
 from bayesnb.families.source import Coded, Column, Reader, Support
 from bayesnb.limits import MAX_MAGNITUDE
@@ -87,8 +87,7 @@ class Table(ABC):
         numbers = self.numbers(columns, support)
 
         def read(rows: slice) -> Any:
-            parts = row_blocks(rows.stop - rows.start, len(columns))
-            dense = (numbers(slice(rows.start + part.start, rows.start + part.stop)) for part in parts)
+            dense = map(numbers, blocks_within(rows, len(columns)))
             return sparse.vstack([sparse.csr_array(x) for x in dense], format="csr")
 
         return read

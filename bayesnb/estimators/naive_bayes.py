@@ -18,6 +18,7 @@ from bayesnb.estimators.inspection import InspectableClassifier
 from bayesnb.estimators.semi_supervised import fit_with_unlabelled
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.inference.fit import Fit
+from bayesnb.inference.left_out import left_out_joint
 from bayesnb.inference.methods import METHODS, infer, model_for
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.predictor import probabilities
@@ -193,7 +194,7 @@ class NaiveBayes(InspectableClassifier):
         fit, table = self._read(X)
         fit.require_closed_form("loo_proba", "Use sklearn.model_selection.cross_val_predict.")
         membership = training_membership(table, y, sample_weight, fit.classes, fit.model.tally.class_counts)
-        return probabilities(fit, table.n_rows, fit.left_out_joint(table, membership))
+        return probabilities(fit, table.n_rows, left_out_joint(fit.model, table, membership))
 
 
 def _refuse_unknown_classes(assumptions: Assumptions, tally: Tally) -> None:

@@ -3,19 +3,15 @@
 A row is scored as a sequence of given length, so no density here holds a multinomial coefficient.
 """
 
-import threading
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, Self
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy import sparse
-from scipy.special import gammaln
 
-from bayesnb.backend.arrays import Array, append_zero, log, ratio, remainder
+from bayesnb.backend.arrays import Array, log, ratio, remainder
 from bayesnb.backend.deferred import dist, jnp, numpyro
-from bayesnb.backend.threads import CHUNK_CELLS, row_blocks
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.conjugate.tables import Tables
@@ -29,11 +25,9 @@ from bayesnb.families.tabular import (
     draw_levels,
     require_table_room,
 )
+from bayesnb.families.words import CompoundWords, Words, log_rising
 from bayesnb.limits import require_room
 
-# Rising factorials are tabulated up to this count, within this many cells.
-_TABULATED_COUNTS, _TABULATED_CELLS = 8, 2**23
-_TABULATING = threading.Lock()
 _COUNTS = Support(lambda x: x < 0, "A count cannot be negative. For numbers of either sign use 'gaussian'.")
 
 
@@ -49,99 +43,6 @@ class Multinomial(TableFamily):
     def start(self, columns: Sequence[Column], source: Source) -> tuple[Block, Reader]:
         block = MultinomialBlock(self, columns)
         return block, block.read(source)
-
-
-def log_rising(a: Array, x: Array) -> Array:
-    """log a (a + 1) … (a + x − 1), for a (entry, class) and x (entry), which is 1 more often than not."""
-    other = np.flatnonzero(x != 1)
-    if len(other) == len(x):
-        return gammaln(a + x[:, None]) - gammaln(a)
-    result = np.log(a)
-    result[other] = gammaln(a[other] + x[other, None]) - gammaln(a[other])
-    return result
-
-
-def _by_word(table: Array, position: Array | None) -> Array:
-    """From (class, modelled word) to (word, class), with zero for a word outside the model."""
-    return table.T.copy() if position is None else append_zero(table).T[position]
-
-
-@dataclass(frozen=True)
-class Words(Scorer):
-    """Σ x · log θ, for a given θ."""
-
-    log_prob: Array  # (word, class)
-
-    @classmethod
-    def of(cls, position: Array | None, parameters: Parameters) -> Self:
-        return cls(_by_word(parameters["log_prob"], position))
-
-    def total(self, cells: Any) -> Array:
-        return cells @ self.log_prob
-
-    def terms(self, cells: Any) -> Array:
-        return self.total(cells)[:, None]
-
-    def entries(self, word: Array, x: Array) -> Array:
-        return x[:, None] * self.log_prob[word]
-
-    def length(self, cells: Any) -> Array:
-        return np.zeros((cells.shape[0], self.log_prob.shape[1]))
-
-
-class CompoundWords(Words):
-    """The Dirichlet-multinomial: Σ log rising(α, x) − log rising(Σα, Σx)."""
-
-    def __init__(self, position: Array | None, belief: Dirichlet) -> None:
-        self._total = belief.concentration.sum(axis=1)
-        self._alpha = _by_word(belief.concentration, position)
-        self._modelled = np.ones(len(self._alpha)) if position is None else (position >= 0).astype(float)
-        self._alpha[self._modelled == 0] = 1
-        super().__init__(np.log(self._alpha))
-
-    @cached_property
-    def _tabulated(self) -> Array:
-        """log rising(α, count), as (count − 1, word, class)."""
-        table = np.empty((min(_TABULATED_COUNTS, _TABULATED_CELLS // self._alpha.size), *self._alpha.shape))
-        table[0] = self.log_prob
-        for count in range(1, len(table)):
-            np.log(np.add(self._alpha, count, out=table[count]), out=table[count])
-            table[count] += table[count - 1]
-        table[:, self._modelled == 0] = 0
-        return table
-
-    def entries(self, word: Array, x: Array) -> Array:
-        # The same count of the same word comes again and again.
-        pairs, place = (
-            np.unique(word + 1j * x, return_inverse=True) if (x == np.floor(x)).all() else (word + 1j * x, ...)
-        )
-        word = pairs.real.astype(np.intp)
-        return (log_rising(self._alpha[word], pairs.imag) * self._modelled[word, None])[place]
-
-    def length(self, cells: Any) -> Array:
-        lengths, place = np.unique(cells @ self._modelled, return_inverse=True)
-        total = np.broadcast_to(self._total + (self._total == 0), (len(lengths), len(self._total)))
-        return -log_rising(total, lengths)[place]
-
-    def total(self, cells: Any) -> Array:
-        # Small whole counts are looked up by a sparse product. Only the rest need a Gamma function.
-        x, n_words = cells.data, cells.shape[1]
-        is_worthwhile = cells.nnz > n_words and 0 < 2 * self._alpha.size <= _TABULATED_CELLS
-        with _TABULATING:
-            table = self._tabulated if is_worthwhile else self.log_prob[None]
-        count = np.clip(x, 1, len(table)).astype(cells.indices.dtype)
-        is_tabulated = count == x
-        place = (count - 1) * n_words + cells.indices
-        shape = (cells.shape[0], len(table) * n_words)
-        chosen = sparse.csr_array((is_tabulated.astype(float), place, cells.indptr), shape)
-        total = chosen @ table.reshape(shape[1], len(self._total)) + self.length(cells)
-        rest = np.flatnonzero(~is_tabulated)
-        for block in row_blocks(len(rest), len(self._total), CHUNK_CELLS // 2) if len(rest) else ():
-            entry = rest[block]
-            row = np.searchsorted(cells.indptr, entry, side="right") - 1
-            first = np.flatnonzero(np.diff(row, prepend=-1))
-            total[row[first]] += np.add.reduceat(self.entries(cells.indices[entry], x[entry]), first)
-        return total
 
 
 @dataclass(frozen=True, eq=False)

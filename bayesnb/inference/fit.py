@@ -3,19 +3,20 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
-from bayesnb.backend.arrays import Array, log, ratio, remainder
+from bayesnb.backend.arrays import Array
 from bayesnb.backend.device import Device
 from bayesnb.backend.randomness import Randomness
-from bayesnb.backend.threads import in_threads, row_blocks
+from bayesnb.backend.threads import blocks_within, in_threads, row_blocks
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.errors import UnavailableError
 from bayesnb.families.base import Scorer, fold_draws
 from bayesnb.families.numeric import average_over_draws, warn_of_few_draws
-from bayesnb.families.source import Membership, Source
+from bayesnb.families.source import Source
 from bayesnb.inference.nuts import Run, Sampler
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.limits import require_room
@@ -36,6 +37,10 @@ class Fit:
     # With unlabelled rows the model holds the labelled ones alone, and the posterior does not factorise.
     used_unlabelled: bool = False
     _drawn: dict[str, Parameters] = field(default_factory=dict, init=False, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle leaves out the caches, which can be far larger than the model."""
+        return type(self), (self.model, self.sampler, self.point, self.run, self.used_unlabelled)
 
     @property
     def method(self) -> str:
@@ -171,8 +176,7 @@ class Fit:
         under_draws = self.log_joint_draws(source, self.n_draws)
 
         def joint(rows: slice) -> Array:
-            blocks = row_blocks(rows.stop - rows.start, self.n_draws * len(self.classes))
-            parts = [under_draws(slice(rows.start + part.start, rows.start + part.stop)) for part in blocks]
+            parts = map(under_draws, blocks_within(rows, self.n_draws * len(self.classes)))
             mean, sound = map(np.concatenate, zip(*(average_over_draws(part, 1) for part in parts), strict=True))
             # A class far behind the leader has no say, however rough its own estimate.
             is_close = mean > mean.max(axis=1, keepdims=True) - 3
@@ -196,36 +200,3 @@ class Fit:
             names.append("(dependence between parameters)")
             terms.append((self.log_joint(source)(rows) - sum(term.sum(axis=1) for term in terms))[:, None])
         return names, np.concatenate(terms, axis=1)
-
-    def left_out_joint(self, source: Source, membership: Membership) -> Callable[[slice], Array]:
-        """`log_joint` of the training rows, each as a fit without it would score it."""
-        parts = [(block, block.read(source)) for block in self.model.blocks.values()]
-        # Small parts stay in the cache, but each part makes a few passes over all the parameters.
-        cells = max([2**16, *(4 * self.model.dimension(name) for name in self.model.blocks)])
-        widest = max((len(block.terms) for block, _ in parts), default=1)
-
-        def of_part(rows: slice) -> Array:
-            own = membership.rows(rows)
-            terms = (block.left_out(read(rows), own).sum(axis=1) for block, read in parts)
-            return sum(terms, self._left_out_shares(own))
-
-        def joint(rows: slice) -> Array:
-            n_rows = rows.stop - rows.start
-            blocks = row_blocks(n_rows, widest * len(self.classes), cells)
-            within = [slice(rows.start + part.start, rows.start + part.stop) for part in blocks]
-            # A caller that passes only some of the rows has the other cores busy with the rest.
-            return np.concatenate(list(in_threads(of_part, within, workers=None if n_rows == source.n_rows else 1)))
-
-        return joint
-
-    def _left_out_shares(self, membership: Membership) -> Array:
-        removed = np.zeros((len(membership.outcome), len(self.classes)))
-        removed[np.arange(len(removed)), membership.outcome] = membership.copies
-        counts = remainder(self.model.tally.class_counts, removed)
-        if self.model.fixed_log_shares is None:
-            weights = counts + self.model.factors[CLASS].prior.pseudo_counts(self.model.rule)
-        else:
-            weights = np.exp(self.model.fixed_log_shares)
-        # A refit has never heard of a class whose only row this is.
-        weights = np.where((removed > 0) & (counts == 0), 0.0, weights)
-        return log(ratio(weights, weights.sum(axis=1, keepdims=True)))

@@ -15,6 +15,7 @@ from scipy.special import softmax
 
 import bayesnb as nb
 from bayesnb.families.source import Membership
+from bayesnb.inference.left_out import left_out_joint
 
 pytestmark = pytest.mark.xdist_group("analysis")
 # In a table of 48 rows and over 100 parameters, some rows do sway the fit, and ArviZ is right to say so.
@@ -97,7 +98,7 @@ def test_psis_loo_agrees_with_the_closed_form(mixed_by, method):
     model = mixed_by(method)
     fit, table = model._read(MIXED)
     outcome = np.searchsorted(model.classes_, Y)
-    joint = fit.left_out_joint(table, Membership(outcome, None, 3))(slice(0, len(Y)))[np.arange(len(Y)), outcome]
+    joint = left_out_joint(fit.model, table, Membership(outcome, None, 3))(slice(0, len(Y)))[np.arange(len(Y)), outcome]
     loo = az.loo(model.to_arviz(MIXED, Y), pointwise=True)
     assert abs(loo.elpd_i.values[is_shared].sum() - joint[is_shared].sum()) < loo.se
     error = (loo.elpd_i.values - joint)[is_shared & (loo.pareto_k.values < 0.7)]
