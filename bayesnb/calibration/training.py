@@ -1,7 +1,9 @@
 """From labelled rows to the calibrated model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
+from bayesnb.backend.arrays import append_zero
 from bayesnb.calibration.posterior import sample_weights
 from bayesnb.calibration.predictor import Calibrated
 from bayesnb.calibration.sample import Sample
@@ -15,14 +17,24 @@ from bayesnb.data.schema import Features, Schema
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.nuts import Sampler
 from bayesnb.model.model import Assumptions
+from bayesnb.model.tally import Tally
 
 METHODS = ("map", "nuts")
 
 
 def calibrate(
-    rows: Labelled, schema: Schema, features: Features, method: str, assumptions: Assumptions, sampler: Sampler
+    rows: Labelled,
+    schema: Schema,
+    features: Features,
+    method: str,
+    assumptions: Assumptions,
+    sampler: Sampler,
+    count_all: Callable[[Calibrated], Tally] | None = None,
 ) -> Calibrated:
-    """Choose the terms on a bounded sample, count them on all rows, and weigh them on that sample."""
+    """Choose the terms on a bounded sample, count them on all rows, and weigh them on that sample.
+
+    If `rows` are only some of the data, `count_all` gives the merged `Calibrated.tally` of all of it, them included.
+    """
     sample = Sample.of(rows, schema)
     survey = Survey.of(sample.rows.table, schema)
     observations = sample.observations(survey.log_chance)
@@ -31,17 +43,21 @@ def calibrate(
     weight = worth * sample.rows.membership().copies
     trial = Trial(sample.rows._replace(table=sample.rows.table.weighted(weight)), weight / observations)
     choice = choose(trial, candidates_of(survey, features, trial.rows.membership()))
-    if sample.is_complete:
+    is_complete = sample.is_complete and count_all is None
+    if is_complete:
         choice = choice.settled()
 
     layout, classes = Layout.of(choice.terms), rows.labels.classes
     tables = Fit(closed_form(trial.count(layout)[0], assumptions), sampler)
     fit = Calibrated(layout, tables, choice.prior, choice.mode, classes, len(weight), worth, survey.copies)
-    if not sample.is_complete:
-        fit = fit.with_tables(fit.tally(rows))
+    if not is_complete:
+        fit = fit.with_tables(count_all(fit) if count_all else fit.tally(rows))
         # Fuller tables deserve other weights than the sample's own did.
-        removed = trial.rows.membership()._replace(weight=worth * sample.full_weight / observations)
+        removed = trial.rows.membership(fit.classes)._replace(weight=worth * sample.full_weight / observations)
         scores = layout.left_out(fit.blocks, [block.read(trial.rows.table) for block in fit.blocks], removed)
+        if fit.classes != classes:
+            among = append_zero(scores, axis=1)[:, [fit.classes.index(label) - 1 for label in classes]]
+            scores = among[:, 1:] - among[:, :1]
         choice = choice._replace(evidence=choice.evidence._replace(terms=scores)).settled()
         fit = replace(fit, layout=layout.among(choice.terms), prior=choice.prior, mode=choice.mode)
     if method == "nuts":

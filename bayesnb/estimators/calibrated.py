@@ -16,7 +16,6 @@ from bayesnb.estimators.base import Classifier, Fitted, announce, require_labels
 from bayesnb.estimators.naive_bayes import _refuse_unknown_classes
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.model.model import Assumptions
-from bayesnb.model.tally import Tally
 from bayesnb.priors.options import check_choice
 
 if TYPE_CHECKING:
@@ -75,9 +74,9 @@ class CalibratedNaiveBayes(Classifier):
         given = Labelled.of(as_table(X), y, sample_weight)
         require_labels(given)
         rows = given.with_labels()
-        _refuse_unknown_classes(assumptions, Tally(rows.labels.classes, None, ()))
         schema = Schema.settle(rows.table, self.features)
         fit = calibrate(rows, schema, self.features, self.method, assumptions, self._sampler())
+        _refuse_unknown_classes(assumptions, fit.tables.model.tally)
         announce(schema.notice(), given.n_unlabelled)
         self._fitted = Fitted(schema, fit, rows.labels.dtype)
         return self

@@ -10,9 +10,13 @@ import bayesnb as nb
 from bayesnb.calibration import sample
 from bayesnb.calibration.derived import Bins, Grids, Levels
 from bayesnb.calibration.terms import Reading, Term
+from bayesnb.calibration.training import calibrate
 from bayesnb.calibration.trial import Trial
 from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Labelled
+from bayesnb.data.schema import Schema
+from bayesnb.inference.nuts import Sampler
+from bayesnb.model.model import Assumptions
 
 
 def labelled(X, y):
@@ -52,12 +56,16 @@ def test_tallies_of_partitions_rebuild_the_model():
     assert_allclose(fit.with_tables(first.merge(second)).log_joint(table)(rows), fit.log_joint(table)(rows), atol=1e-9)
 
 
-def test_other_tables_may_bring_a_new_class():
-    y = np.arange(300) % 3
-    X = np.random.default_rng(0).normal(size=(300, 1)) + np.array([0, -10, 10])[y, None]
-    fit = nb.CalibratedNaiveBayes().fit(X[y > 0], y[y > 0])._state.predictor
-    full = fit.with_tables(fit.tally(labelled(X, y)))
-    assert (full.log_joint(as_table(X))(slice(0, len(X))).argmax(axis=1) == y).all()
+def test_the_tables_of_all_rows_may_bring_a_class_that_the_sample_lacks():
+    y = np.arange(3000) % 3
+    X = np.random.default_rng(0).normal(size=(len(y), 1)) + np.array([-20, -0.5, 0.5])[y, None]
+    rows = labelled(X[y > 0][:1000], y[y > 0][:1000])
+    schema = Schema.settle(rows.table, None)
+    fit = calibrate(rows, schema, None, "map", Assumptions(), Sampler(), lambda fit: fit.tally(labelled(X, y)))
+    assert fit.tables.model.tally.class_counts.tolist() == [1000] * 3
+    scores = fit.log_joint(as_table(X))(slice(0, len(X)))
+    assert np.abs(expit(scores[:, 2] - scores[:, 1]) - expit(X[:, 0]))[y > 0].mean() < 0.03
+    assert (scores[y == 0].argmax(axis=1) == 0).all()
 
 
 def test_a_bounded_sample_keeps_a_rare_class_calibrated(monkeypatch):
