@@ -7,7 +7,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,6 @@ import pandas as pd
 from bayesnb.backend.threads import one_thread
 from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Labelled, common_dtype
-from bayesnb.data.schema import Schema
 from bayesnb.errors import InputError
 from bayesnb.families.base import Block
 from bayesnb.model.tally import Tally
@@ -56,6 +55,7 @@ class Partitions:
         # As one collection they are read once, and Dask cannot regroup the partitions of one alone.
         meta = _joined(X._meta, *(series._meta for series in given))
         options = {"meta": meta, "align_dataframes": False, "enforce_metadata": False}
+        self._target, self.example = y.name, X._meta_nonempty
         self._parts = dd.map_partitions(_joined, X, *given, **options).to_delayed()
 
     def sample(self) -> Labelled:
@@ -68,25 +68,24 @@ class Partitions:
             found |= zip(wave, dask.compute(*(dask.delayed(_thin)(self._parts[i], each) for i in wave)), strict=True)
             if sum(map(len, found.values())) > SAMPLE_ROWS / 2:
                 break
-        return _labelled(dd.methods.concat([found[index] for index in sorted(found)]), is_whole=True)
+        return _labelled(dd.methods.concat([found[index] for index in sorted(found)]), self._target, is_whole=True)
 
-    def count(self, schema: Schema, blocks: Sequence[Block], view: Any = None) -> tuple[Tally, str | None, int]:
-        """`Labelled.tally` of every row, with the labels' type and the number of unlabelled rows."""
+    def tally(self, blocks: Sequence[Block], worth: float = 1.0) -> Tally:
+        """`Labelled.tally` of every row. This pass also finds `label_dtype` and `n_unlabelled`."""
         # Wrapped so, the blocks enter the graph once, and Dask does not take them apart.
-        recipe = dask.delayed(_Recipe(schema, blocks, view), traverse=False)
+        recipe = dask.delayed(_Recipe(blocks, worth), traverse=False)
         level = [dask.delayed(_count)(part, recipe) for part in self._parts]
         while len(level) > 1:
             level = [dask.delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
-        tally, label_dtype, n_unlabelled = level[0].compute()
+        tally, self.label_dtype, self.n_unlabelled = level[0].compute()
         if tally is None:
             raise InputError("No partition has a row with a label and a weight above zero.")
-        return tally, label_dtype, n_unlabelled
+        return tally
 
 
 class _Recipe(NamedTuple):
-    schema: Schema
     blocks: Sequence[Block]
-    view: Any
+    worth: float
 
 
 def _as_frame(X: Any) -> Any:
@@ -101,9 +100,9 @@ def _joined(X: pd.DataFrame, *given: pd.Series) -> pd.DataFrame:
     return X.assign(**{name: series.array for name, series in zip((_LABEL, _WEIGHT), given, strict=False)})
 
 
-def _labelled(part: pd.DataFrame, *, is_whole: bool) -> Labelled:
+def _labelled(part: pd.DataFrame, target: Hashable = None, *, is_whole: bool) -> Labelled:
     table = as_table(part.drop(columns=[_LABEL, _WEIGHT], errors="ignore"))
-    return Labelled.of(table, part[_LABEL], part.get(_WEIGHT), is_whole=is_whole)
+    return Labelled.of(table, part[_LABEL].rename(target), part.get(_WEIGHT), is_whole=is_whole)
 
 
 def _thin(part: pd.DataFrame, n_rows: int) -> pd.DataFrame:
@@ -118,8 +117,7 @@ def _count(part: pd.DataFrame, recipe: _Recipe) -> Counted:
         return Counted(None, None, 0)
     with one_thread():
         rows = _labelled(part, is_whole=False)
-        rows = rows._replace(table=recipe.schema.align(rows.table))
-        tally = rows.tally(recipe.blocks, recipe.view) if rows.labels.classes else None
+        tally = rows.tally(recipe.blocks, recipe.worth) if rows.labels.classes else None
     return Counted(tally, rows.labels.dtype, rows.n_unlabelled)
 
 

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 # These would move a terminal's cursor, recolour it or reverse the text. Tabs and line ends are harmless.
@@ -32,3 +33,8 @@ def warn(message: str, category: type[Warning] = Notice) -> None:
 def visible(text: str) -> str:
     """A user's text with its control characters spelt out, as in `\\x1b`."""
     return re.sub(CONTROL, lambda found: ascii(found[0])[1:-1], text)
+
+
+def listed(names: Sequence[Hashable], most: int = 12) -> str:
+    """The first names, and how many more there are."""
+    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -107,3 +107,15 @@ def test_learning_curves_show_where_smoothing_matters(penguins):
     curves = nb.learning_curves(*penguins, sizes=[6, 200], repeats=4).set_index(["method", "rows"])
     assert curves.infinite["mle", 6] > 0 == curves.infinite["exact", 6]
     assert curves.log_loss["exact", 200] < curves.log_loss["exact", 6] < np.log(3)
+
+
+def test_a_class_prior_may_name_a_class_that_a_fold_lacks():
+    X, y = np.arange(61.0)[:, None] + 0.5, ["a", "b"] * 30 + ["c"]
+    result = nb.compare(X, y, methods=["exact"], class_prior={"a": 0.45, "b": 0.45, "c": 0.1})
+    assert np.isfinite(result.table.log_loss["exact"])
+
+
+def test_what_the_folds_warn_of_is_noted_once(penguins):
+    X, y = penguins[0].select_dtypes(float), penguins[1]
+    result = nb.compare(X, y.where(y.groupby(y).cumcount() < 20), methods=["map"], semi_supervised=True)
+    assert sum("seem to do harm" in note for note in result.notes) == 1

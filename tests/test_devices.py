@@ -36,6 +36,12 @@ def test_every_family_predicts_alike_in_float32(method):
     assert 0 < abs(ours.predict_proba(MIXED) - theirs.predict_proba(MIXED)).max() < 1e-5
 
 
+@pytest.mark.parametrize("unit", [1e-40, 1e40])
+def test_float32_does_not_mind_the_units(penguins, unit):
+    X, y = penguins[0].select_dtypes(float) * unit, penguins[1]
+    assert_allclose(*(nb.NaiveBayes(device=d).fit(X, y).predict_proba(X) for d in (FLOAT32, "cpu")), atol=1e-5)
+
+
 def test_posterior_draws_on_a_device(playtennis):
     model = nb.NaiveBayes(device=FLOAT32, random_state=0).fit(*playtennis)
     assert np.exp(model._fit.log_share_draws()[:, 1]).mean() == pytest.approx(11 / 18, abs=0.007)

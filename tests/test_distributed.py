@@ -80,6 +80,19 @@ def test_a_large_table_is_settled_on_rows_from_all_over():
     assert model.model_.tally.class_counts.tolist() == [120_000, 120_000]
 
 
+def test_the_calibrated_model_weighs_a_sample_and_counts_every_row(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=12_000)
+    X = pd.DataFrame({"x": rng.normal(y), "c": rng.binomial(3, 0.3 + 0.3 * y)})
+    table = dd.from_pandas(X.assign(y=y), npartitions=4)
+    monkeypatch.setattr(distributed, "SAMPLE_ROWS", 4000)
+    with dask.config.set(scheduler="threads"):
+        model = nb.CalibratedNaiveBayes().fit(table[["x", "c"]], table.y)
+    assert model.n_weighed_rows_ == 4000
+    assert_allclose(model._state.predictor.tables.model.tally.class_counts, np.bincount(y))
+    assert abs(model.predict_proba(X) - nb.CalibratedNaiveBayes().fit(X, y).predict_proba(X)).mean() < 0.02
+
+
 def test_a_folder_of_parquet_files(cluster, penguins, tmp_path):
     X, y = penguins
     dd.from_pandas(X.assign(Species=y), npartitions=5).to_parquet(tmp_path)

@@ -39,7 +39,7 @@ def test_pipelines_and_grid_search():
 def test_pickling_and_threads_and_an_unchanged_model():
     model = nb.NaiveBayes(features=MIXED_FEATURES).fit(MIXED, Y)
     copy = pickle.loads(pickle.dumps(model))
-    strange = MIXED.assign(hue="new", note="unheard of", age=1e6)
+    strange = MIXED.assign(hue=MIXED.hue.replace("p", "new"), note="unheard of", age=1e6)
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(model.predict_proba, [MIXED, strange] * 8))
     for result in [*results[::2], pickle.loads(pickle.dumps(model)).predict_proba(MIXED)]:

@@ -6,7 +6,7 @@ import functools
 import jax
 import numpy as np
 import pytest
-from cases import CASES, N_ROWS, Y
+from cases import CASES, MIXED, MIXED_FEATURES, N_ROWS, Y
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -110,13 +110,13 @@ def test_leaving_one_out_equals_a_refit(name, method):
         assert_allclose(loo[row], refit.predict_proba(X.loc[[row]])[0], atol=1e-9)
 
 
-@every_family
-def test_the_model_generates_rows(name):
-    model = fit(name).model_
+def test_the_model_generates_rows():
+    model = nb.NaiveBayes(features=MIXED_FEATURES).fit(MIXED, Y).model_
     generated = jax.jit(lambda key: Predictive(model, num_samples=3)(key, rows=40))(jax.random.key(0))
     cells = [values for site, values in generated.items() if site.startswith("x[")]
     assert set(np.unique(generated["y"])) == {0, 1, 2}
-    assert cells
+    # Counts and Bernoulli columns each share a site, and a log-normal column has two.
+    assert len(cells) == MIXED.shape[1] - 3 - 1 + 2
     assert all(values.shape[:2] == (3, 40) and np.isfinite(values).all() for values in cells)
 
 
@@ -136,8 +136,6 @@ def test_simulated_rows_give_back_their_parameters(name):
 
 @functools.cache
 def mixed_nuts():
-    from cases import MIXED, MIXED_FEATURES
-
     return nb.NaiveBayes("nuts", features=MIXED_FEATURES, draws=2500, random_state=0).fit(MIXED, Y)
 
 

@@ -54,7 +54,17 @@ def test_inferred_families(values, family):
 
 def test_a_stray_word_among_numbers_is_not_a_level():
     with pytest.raises(nb.InputError, match=r"'x' holds '\?' in row 5.*features=\{'x': 'categorical'\}"):
-        nb.infer_features({"x": ["?" if row == 5 else str(row % 40) for row in ROW]})
+        nb.infer_features({"x": ["?" if row == 5 else str(row % 70) for row in ROW]})
+
+
+def test_a_few_letters_among_a_few_whole_numbers_are_levels():
+    with pytest.warns(nb.Notice, match="Read 'x' as categorical .whole numbers, but also 'X'"):
+        nb.NaiveBayes().fit({"x": ["X" if row == 5 else str(row % 22) for row in ROW]}, ROW % 2)
+
+
+def test_weights_are_copies_when_families_are_inferred():
+    X = pd.DataFrame({"age": ROW, "city": [f"c{row}" for row in ROW]})
+    assert nb.NaiveBayes().fit(X, ROW % 2, np.full(N, 50)).features_ == {"age": nb.Gaussian(), "city": nb.Categorical()}
 
 
 def test_a_weighted_summary_table_is_read_as_its_rows_would_be():

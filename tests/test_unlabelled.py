@@ -7,12 +7,13 @@ import pytest
 from cases import MIXED, MIXED_FEATURES, Y
 from numpy.testing import assert_allclose
 from scipy import stats
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 import bayesnb as nb
 from bayesnb.data.inputs import as_table
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.unlabelled import expectation_maximisation
+from bayesnb.model.model import block_of
 
 may_warn_of_harm = pytest.mark.filterwarnings("ignore:The unlabelled rows seem to do harm")
 
@@ -37,7 +38,15 @@ def test_nuts_agrees_with_enumerating_the_labels():
 def test_em_never_lowers_its_objective(method, weight):
     model = nb.NaiveBayes(method, features=MIXED_FEATURES).fit(MIXED[:30], Y[:30]).model_
     rounds = expectation_maximisation(model, Sampler(), as_table(MIXED[30:]), np.full(18, weight))
-    objective = np.array([step.objective() for step in itertools.islice(rounds, 25)])
+
+    def log_density(step):
+        total = weight * logsumexp(step.fit.log_joint(as_table(MIXED[30:]))(slice(0, 18)), axis=1).sum()
+        for name, (prior, statistics) in step.labelled.factors.items():
+            point = step.fit.point[block_of(name)]
+            total += statistics.log_likelihood(point) + (prior.log_prob(point) if method == "map" else 0)
+        return total
+
+    objective = np.array([log_density(step) for step in itertools.islice(rounds, 25)])
     assert np.isfinite(objective).all()
     assert (np.diff(objective) > -1e-9).all()
     assert method == "mle" or objective[-1] > objective[0]

@@ -83,7 +83,7 @@ def _of_number(block: Block, column: Column, draws: Parameters, rows: Labelled |
         seen = rows.table.numbers([column])(slice(0, rows.table.n_rows))[:, 0]
         present = ~np.isnan(seen)
         if has_data := len(np.unique(seen[present])) > 1:
-            values, outcome = seen[present], rows.membership(block.setting.classes).outcome[present]
+            values, outcome = block.comparable(seen[present]), rows.membership(block.setting.classes).outcome[present]
     points, edges = _grid(values.astype(float), n_classes, is_whole=is_whole)
     # With every other column a gap, the block's score is this column's log density.
     grid = np.full((len(points), len(block.columns)), np.nan)

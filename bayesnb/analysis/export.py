@@ -8,10 +8,10 @@ import xarray as xr
 from bayesnb.analysis.datatree import Labeller, as_datatree
 from bayesnb.analysis.intervals import DEFAULT_DRAWS
 from bayesnb.analysis.replicates import row_groups
-from bayesnb.analysis.variables import Selection, listed, prior_draws
+from bayesnb.analysis.variables import Selection, prior_draws
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Schema
-from bayesnb.errors import UnavailableError, warn
+from bayesnb.errors import UnavailableError, listed, warn
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.model.model import CLASS

@@ -117,7 +117,7 @@ def _observed(fit: Fit, table: Table, selection: Selection, is_labelled: Array) 
         for column in filter(terms.__contains__, block.columns):
             levels = None if block.family.numeric else levels_of.get(column, ())
             if levels is None:
-                values = table.numbers([column])(slice(0, table.n_rows))[:, 0]
+                values = block.comparable(table.numbers([column])(slice(0, table.n_rows))[:, 0])
                 rows = np.flatnonzero(is_labelled & ~np.isnan(values))
             else:
                 values = _level_codes(table.series(table.position_of[column]), levels)

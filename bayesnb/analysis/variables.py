@@ -8,7 +8,7 @@ import numpy as np
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.data.schema import Schema
-from bayesnb.errors import InputError, UnavailableError
+from bayesnb.errors import InputError, UnavailableError, listed
 from bayesnb.families.base import Variable
 from bayesnb.families.source import Column
 from bayesnb.inference.fit import Fit
@@ -78,10 +78,6 @@ def locate(model: Model, schema: Schema, column: Column) -> tuple[str, Column]:
         raise InputError(f"Column {column!r} was left out of the model. To use it, give it a family in features=.")
     terms = [term for block in model.blocks.values() for term in block.terms]
     raise InputError(f"The model has no column {column!r}. Choose from {listed(terms)}.")
-
-
-def listed(names: Sequence[Hashable], most: int = 12) -> str:
-    return ", ".join(map(repr, names[:most])) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def require_among[Choice](what: str, given: Choice, choices: Sequence[Hashable]) -> Choice:

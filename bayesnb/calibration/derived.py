@@ -104,7 +104,7 @@ def _read_axes(source: Source, axes: Sequence[Axis]) -> Reader:
     named = [axis for axis in axes if isinstance(axis, Levels)]
     columns, levels = [axis.column for axis in named], tuple(axis.levels for axis in named)
     matcher = CategoricalBlock(Categorical(), columns, levels, (0,) * len(named))
-    matches, starts = matcher.read(source) if named else None, matcher.tables.starts
+    matches, starts = matcher.reader(source.levels(columns)) if named else None, matcher.tables.starts
 
     def codes(rows: slice) -> list[Array]:
         x, cells = numbers(rows), matches(rows).T if matches else ()

@@ -3,7 +3,7 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize
 
 from bayesnb.backend.arrays import Array, namespace
 from bayesnb.calibration.newton import Mode
@@ -24,26 +24,33 @@ def spread_of(mode: Mode) -> Array:
 
 
 def normal_draws(mode: Mode, z: Array) -> Parameters:
-    """Weights may fall below zero here: cutting them off would undo how correlated terms offset each other."""
-    shift, n_terms = z @ spread_of(mode).T, len(mode.weight)
-    return {"weight": mode.weight + shift[:, :n_terms], "bias": mode.bias + shift[:, n_terms:]}
+    """Draws from the curvature, each moved to the nearest point at which no weight is negative.
+
+    Nearness is measured by the curvature, so that correlated terms still offset each other.
+    """
+    spread, n_terms = spread_of(mode), len(mode.weight)
+    if n_terms:
+        # The root is triangular, so the weights depend on their own coordinates alone.
+        whiten = linalg.solve_triangular(spread[:n_terms, :n_terms], np.eye(n_terms), lower=True)
+        centre = whiten @ mode.weight
+        weight = np.array([optimize.nnls(whiten, centre + own, maxiter=30 * n_terms)[0] for own in z[:, :n_terms]])
+        z = np.hstack([weight @ whiten.T - centre, z[:, n_terms:]])
+    shift = z @ spread.T
+    return {"weight": np.maximum(mode.weight + shift[:, :n_terms], 0), "bias": mode.bias + shift[:, n_terms:]}
 
 
 def table_draws(tables: Fit, name: str, count: int, batch: slice) -> Parameters:
     """A batch among `count` draws of a block's parameters.
 
-    The weights were fitted to the logarithms of mean probabilities. A Dirichlet's own draws of a rare cell lie
-    far below that, so these are log-normal around it, with the Dirichlet's relative variance.
+    The weights were fitted to the logarithms of mean probabilities, and a Dirichlet's draws of an empty cell lie
+    far below that. So these are the mean probabilities with the rows reweighted: a Bayesian bootstrap.
     """
-    factors = list(tables.model.blocks[name].factors.values())
-    belief = factors[0].posterior
-    if len(factors) > 1 or not isinstance(belief, Dirichlet):
+    (prior, counts), *others = tables.model.blocks[name].factors.values()
+    if others or not isinstance(prior, Dirichlet):
         return {key: values[batch] for key, values in tables.draws(name, count).items()}
-    alpha = belief.concentration
-    total = belief.tables.spread(belief.tables.sum(alpha))
-    sd = np.sqrt(np.log1p((total - alpha) / (alpha * (total + 1))))
     rng = np.random.default_rng([tables.sampler.seed, batch.start, *name.encode()])
-    return {"log_prob": np.log(alpha / total) + sd * rng.standard_normal((batch.stop - batch.start, *alpha.shape))}
+    reweighted = rng.standard_gamma(counts.n, (batch.stop - batch.start, *counts.n.shape))
+    return prior.update(counts._replace(n=reweighted)).mean()
 
 
 class Chart(NamedTuple):

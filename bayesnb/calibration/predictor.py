@@ -8,13 +8,13 @@ from typing import Self
 import numpy as np
 
 from bayesnb.backend.arrays import Array, append_zero
+from bayesnb.backend.device import HOST, Device
 from bayesnb.backend.threads import row_blocks
 from bayesnb.calibration.newton import Mode
 from bayesnb.calibration.posterior import WEIGHTS, normal_draws, table_draws
 from bayesnb.calibration.terms import Layout, length
 from bayesnb.calibration.weights import WeightPrior
 from bayesnb.conjugate.factor import Parameters
-from bayesnb.data.labels import Labelled
 from bayesnb.errors import UnavailableError
 from bayesnb.families.base import Block, Scorer, fold_draws
 from bayesnb.families.source import Column, Reader, Source
@@ -48,14 +48,8 @@ class Calibrated:
 
     # Other tables under the same weights
 
-    def tally(self, rows: Labelled) -> Tally:
-        """The statistics of any labelled rows for these terms. Those of several batches merge."""
-        if self.worth != 1:
-            rows = rows._replace(table=rows.table.weighted(self.worth * rows.membership().copies))
-        return rows.tally(self.tables.model.tally.blocks)
-
     def with_tables(self, tally: Tally) -> Self:
-        """The same terms and weights, on tables from `tally`."""
+        """The same terms and weights, on tables of more rows."""
         return replace(self, tables=Fit(replace(self.tables.model, tally=tally), self.tables.sampler))
 
     # The weights
@@ -93,6 +87,11 @@ class Calibrated:
     @property
     def classes(self) -> tuple[Hashable, ...]:
         return self.tables.classes
+
+    @property
+    def device(self) -> Device:
+        """Weighted terms are summed on the host."""
+        return HOST
 
     @property
     def width(self) -> int:

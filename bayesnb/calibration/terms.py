@@ -1,6 +1,6 @@
 """What gets a weight: the terms, and how they are made from the scores of ordinary blocks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.backend.threads import row_blocks
+from bayesnb.backend.threads import blocks_within
 from bayesnb.data.schema import Group
 from bayesnb.families.base import Block, Family, Scorer
 from bayesnb.families.entries import row_of_entry, row_sums
@@ -88,10 +88,8 @@ class Layout:
         """The terms that read a block whose columns are weighted as one."""
         return np.flatnonzero(self.places[:, 0] == self._starts[block])
 
-    def chunks(self, rows: slice, n_classes: int) -> Iterator[slice]:
-        width = int(self._starts[-1]) + _BAG_WIDTH * sum(self.whole)
-        for part in row_blocks(rows.stop - rows.start, width * n_classes, _SCORE_CELLS):
-            yield slice(rows.start + part.start, rows.start + part.stop)
+    def chunks(self, rows: slice, n_classes: int) -> list[slice]:
+        return blocks_within(rows, (int(self._starts[-1]) + _BAG_WIDTH * sum(self.whole)) * n_classes, _SCORE_CELLS)
 
     def scored(self, blocks: Sequence[Block], scorers: Sequence[Scorer], cells: Sequence[Cells]) -> Array:
         """The terms (term, class, row) under these scorers."""

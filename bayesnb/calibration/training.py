@@ -1,6 +1,6 @@
 """From labelled rows to the calibrated model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bayesnb.backend.arrays import append_zero
@@ -14,6 +14,7 @@ from bayesnb.calibration.trial import Trial, closed_form
 from bayesnb.calibration.views import candidates_of
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Features, Schema
+from bayesnb.families.base import Block
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.nuts import Sampler
 from bayesnb.model.model import Assumptions
@@ -29,11 +30,11 @@ def calibrate(
     method: str,
     assumptions: Assumptions,
     sampler: Sampler,
-    count_all: Callable[[Calibrated], Tally] | None = None,
+    count_all: Callable[[Sequence[Block], float], Tally] | None = None,
 ) -> Calibrated:
     """Choose the terms on a bounded sample, count them on all rows, and weigh them on that sample.
 
-    If `rows` are only some of the data, `count_all` gives the merged `Calibrated.tally` of all of it, them included.
+    If `rows` are only some of the data, `count_all` is `Labelled.tally` of all of it, them included.
     """
     sample = Sample.of(rows, schema)
     survey = Survey.of(sample.rows.table, schema)
@@ -51,7 +52,7 @@ def calibrate(
     tables = Fit(closed_form(trial.count(layout)[0], assumptions), sampler)
     fit = Calibrated(layout, tables, choice.prior, choice.mode, classes, len(weight), worth, survey.copies)
     if not is_complete:
-        fit = fit.with_tables(count_all(fit) if count_all else fit.tally(rows))
+        fit = fit.with_tables((count_all or rows.tally)(tables.model.tally.blocks, worth))
         # Fuller tables deserve other weights than the sample's own did.
         removed = trial.rows.membership(fit.classes)._replace(weight=worth * sample.full_weight / observations)
         scores = layout.left_out(fit.blocks, [block.read(trial.rows.table) for block in fit.blocks], removed)

@@ -44,7 +44,7 @@ def compare(
     """
     trial = Trial.of(X, y, sample_weight, options | {"random_state": random_state})
     group = None if groups is None else _group_codes(groups, trial.table.n_rows)
-    with quietly():
+    with quietly() as warned:
         folds, notes = _scorable(trial, _split(trial, cv, group, random_state))
         whole = trial.fit(trial.estimator("mle"), np.flatnonzero(trial.usable))
         notes += [f"{column!r}: {note}." for b in whole.model_.blocks.values() for column, note in b.notes().items()]
@@ -74,7 +74,7 @@ def compare(
         outcome=held_out.outcome[order],
         classes=label_array(trial.labels.classes, trial.labels.dtype),
         n_folds=len(folds),
-        notes=[*_findings(rows, runs), *notes],
+        notes=[*_findings(rows, runs), *notes, *warned],
     )
 
 
@@ -98,7 +98,7 @@ def _split(trial: Trial, cv: Any, group: Array | None, seed: int | None) -> list
         pairs = cv.split(rows[:, None], trial.labels.outcome[rows], None if group is None else group[rows])
         return [(rows[train], rows[test]) for train, test in pairs]
     except ValueError as error:
-        raise InputError(f"The {len(rows):,} rows cannot be split so: {error} Try a lower cv=.") from None
+        raise InputError(f"The {len(rows):,} rows do not make these folds. {error} Try a lower cv=.") from None
 
 
 def _scorable(trial: Trial, folds: list[Fold]) -> tuple[list[Fold], list[str]]:
@@ -160,6 +160,8 @@ def _findings(rows: dict[str, dict[str, float]], runs: list[Diagnostics]) -> lis
             f"NUTS has not converged in {len(failed)} of {len(runs)} folds: {'; '.join(failed[0].problems())}."
         )
     plain = next((rows[method] for method in ("exact", "nuts", "map", "mle") if method in rows), None)
+    if plain and rows[BASE_RATE]["log_loss"] < plain["log_loss"] < np.inf:
+        notes.append("By log loss, plain naive Bayes's probabilities are worse here than the base rate's.")
     if plain and plain["overconfidence"] > max(2 * plain["overconfidence_se"], 0.01):
         note = (
             f"Naive Bayes is overconfident here: it is {plain['accuracy'] + plain['overconfidence']:.0%} sure on "

@@ -1,6 +1,7 @@
 """A user's table, ready to be fitted many times on subsets of its rows."""
 
 import inspect
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ import pandas as pd
 from bayesnb.backend.arrays import Array
 from bayesnb.data.guess import DROP
 from bayesnb.data.inputs import as_table
-from bayesnb.data.labels import Labels, as_series, as_weights, encode_labels
+from bayesnb.data.labels import Labels, encode_labels, paired
 from bayesnb.data.matrices import SparseTable
 from bayesnb.data.schema import Schema
 from bayesnb.data.table import Table
@@ -23,7 +24,8 @@ from bayesnb.estimators.calibrated import CalibratedNaiveBayes
 from bayesnb.estimators.naive_bayes import NaiveBayes
 from bayesnb.families.levels import as_objects
 from bayesnb.inference.methods import METHODS
-from bayesnb.priors.options import check_choice
+from bayesnb.model.model import Assumptions
+from bayesnb.priors.options import by_class, check_choice
 
 CALIBRATED = "calibrated"
 ALL_METHODS = (*METHODS, CALIBRATED)
@@ -44,15 +46,15 @@ class Trial:
         known = [name for name in inspect.signature(NaiveBayes).parameters if name != "method"]
         for name in options:
             check_choice("An option", name, known)
-        table = as_table(X)
-        labels, weight = encode_labels(as_series(y, table.n_rows)), as_weights(sample_weight, table.n_rows)
+        series, table = paired(as_table(X), y, sample_weight)
+        labels, weight = encode_labels(series, is_whole=True), table.weight
         counts = np.ones(table.n_rows, dtype=bool) if weight is None else weight > 0
         usable, unlabelled = counts & (labels.outcome >= 0), np.flatnonzero(counts & (labels.outcome < 0))
         if len(np.unique(labels.outcome[usable])) < 2:
             raise InputError(f"A comparison needs rows of two classes or more, but y has only {list(labels.classes)}.")
+        Assumptions.of(class_prior=options.get("class_prior")).require_classes(labels.classes)
         # Families are settled once, without the labels, so that every fold fits the same model.
-        rows = table.weighted(weight)
-        schema = Schema.settle(rows if usable.all() else rows.take(np.flatnonzero(usable)), options.get("features"))
+        schema = Schema.settle(table if usable.all() else table.take(np.flatnonzero(usable)), options.get("features"))
         is_semi = options.get("semi_supervised", False)
         announce(schema.notice(), 0 if is_semi else len(unlabelled))
         return cls(table, labels, weight, usable, unlabelled if is_semi else unlabelled[:0], schema, options)
@@ -68,14 +70,20 @@ class Trial:
             options = {name: value for name, value in options.items() if name in accepted}
             # It chooses each number's family itself, so only what was left out is fixed for it.
             dropped = {column: DROP for column, guess in self.schema.remarks.items() if guess.family == DROP}
-            return CalibratedNaiveBayes(**options | ({"features": dropped | (features or {})} if dropped else {}))
+            if dropped and is_partial:
+                options["features"] = dropped | (features or {})
+            return CalibratedNaiveBayes(**options)
         if is_partial and not isinstance(self.table, SparseTable):
             options = options | {"features": self.schema.families}
         return NaiveBayes(method, **options)
 
     def fit(self, estimator: Any, rows: Array) -> Any:
+        if (prior := self.options.get("class_prior")) is not None:
+            present = [self.labels.classes[index] for index in np.unique(self.labels.outcome[rows])]
+            shares = np.array(by_class("class_prior", prior, present))
+            estimator.class_prior = dict(zip(present, shares / shares.sum(), strict=True))
         rows = np.concatenate([rows, self.unlabelled])
-        y = pd.Series(pd.Categorical.from_codes(self.labels.outcome[rows], pd.Index(as_objects(self.labels.classes))))
+        y = pd.Categorical.from_codes(self.labels.outcome[rows], pd.Index(as_objects(self.labels.classes)))
         return estimator.fit(self.table.take(rows), y, None if self.weight is None else self.weight[rows])
 
     def log_proba(self, estimator: Any, rows: Array) -> Array:
@@ -95,10 +103,13 @@ def chosen_methods(methods: Sequence[str] | str) -> list[str]:
 
 
 @contextmanager
-def quietly() -> Iterator[None]:
-    """What each fit would repeat is said once, in the result."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", Notice)
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        warnings.filterwarnings("ignore", "The least populated class")
-        yield
+def quietly() -> Iterator[list[str]]:
+    """Gather what the fits warn of, each kind once, less what a comparison says in its own way."""
+    notes: list[str] = []
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", Notice)
+        warnings.simplefilter("always", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "Left out |Read |The labels |NUTS has not|The least populated class")
+        yield notes
+    by_kind = {re.sub(r"[\d,]", "", str(warning.message)): warning.message for warning in reversed(caught)}
+    notes += [f"In some folds: {message}" for message in reversed(by_kind.values())]

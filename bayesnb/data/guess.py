@@ -12,7 +12,7 @@ from bayesnb.backend.arrays import Array
 from bayesnb.data.frames import FrameTable, holds_numbers, parse_numbers
 from bayesnb.data.matrices import SparseTable
 from bayesnb.data.table import Table
-from bayesnb.errors import InputError
+from bayesnb.errors import InputError, listed
 from bayesnb.families.tokens import UNSPACED
 
 DROP = "drop"
@@ -24,6 +24,7 @@ _GLANCE = 64
 _STRAY_WORDS = 3
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_AMOUNT = re.compile(r"-?[$€£¥]? ?-?(\d{1,3}([,.]\d{3})+|\d+)([,.]\d+)? ?[%$€£¥]?")
 _LEADING_ZERO = re.compile(r"0\d+")
 
 
@@ -67,31 +68,35 @@ def _guess(table: Table, position: int, dtype: Any) -> Guess:
     if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
         return _DATES
     codes, distinct = table.factorised(position)
-    n_present = np.count_nonzero(codes)
-    if n_present == 0 or (n_present < 10 and n_present < table.n_rows / 20):
+    n_rows, n_present = _copies(table, np.ones(table.n_rows, dtype=bool)), _copies(table, codes > 0)
+    if n_present == 0 or (n_present < 10 and n_present < n_rows / 20):
         return _EMPTY
     if dtype.kind == "b" or table.is_declared(position):
         return _CATEGORICAL
-    # A weight of k is k copies, and copies are repeats.
-    copies = n_present if table.weight is None else np.maximum(table.weight[codes > 0], 1).sum()
     if holds_numbers(dtype):
-        may_identify = dtype.kind != "f" and n_present == len(distinct)
-        return _guess_numbers(distinct.to_numpy(float), copies, may_identify=may_identify)
-    return _guess_objects(table, position, copies)
+        return _guess_numbers(distinct.to_numpy(float), n_present, may_identify=dtype.kind != "f")
+    return _guess_objects(table, position, n_present)
 
 
-def _guess_numbers(values: Array, copies: float, *, may_identify: bool) -> Guess:
+def _copies(table: Table, rows: Array) -> int:
+    """A whole weight of k is k copies, and copies are repeats. Fractional weights count no rows."""
+    if table.weight is None or (table.weight != np.floor(table.weight)).any():
+        return int(np.count_nonzero(rows))
+    return int(table.weight @ rows)
+
+
+def _guess_numbers(values: Array, n_present: int, *, may_identify: bool) -> Guess:
     if (values != np.floor(values)).any() or not np.isfinite(values).all():
         return _GAUSSIAN
     if len(values) <= _FEW_INTEGERS:
-        return _CATEGORICAL if copies >= 2 * len(values) else _GAUSSIAN
+        return _CATEGORICAL if n_present >= 2 * len(values) else _GAUSSIAN
     # A train/test split leaves holes in a run, but no measurement is mostly neighbours without a repeat.
     least_share = 0.5 if len(values) > _MANY_LEVELS else 1.0
-    is_run = may_identify and np.mean(np.diff(np.sort(values)) == 1) >= least_share
+    is_run = may_identify and n_present == len(values) and np.mean(np.diff(np.sort(values)) == 1) >= least_share
     return Guess(DROP, "a run of integers, like a row number") if is_run else _GAUSSIAN
 
 
-def _guess_objects(table: Table, position: int, copies: float) -> Guess:
+def _guess_objects(table: Table, position: int, n_present: int) -> Guess:
     codes, distinct = table.factorised(position)
     some = distinct[:: len(distinct) // _GLANCE + 1].tolist()
     texts = [str(value).strip() for value in some]
@@ -99,17 +104,25 @@ def _guess_objects(table: Table, position: int, copies: float) -> Guess:
         return _CATEGORICAL
     if all(map(_ISO_DATE.fullmatch, texts)):
         return _DATES
-    n_present = np.count_nonzero(codes)
     is_mostly_distinct = 2 * len(distinct) > n_present
     if _may_be_numbers(texts):
         numbers = parse_numbers(distinct)
         is_word = np.isnan(numbers)
         if not is_word.any():
-            guess = _guess_numbers(numbers, copies, may_identify=n_present == len(distinct))
+            guess = _guess_numbers(numbers, n_present, may_identify=True)
             is_converted = guess == _GAUSSIAN and any(isinstance(value, str) for value in some)
             return Guess("gaussian", "strings that are all numbers") if is_converted else guess
         if is_word.sum() <= _STRAY_WORDS and (~is_word).sum() > _FEW_INTEGERS and isinstance(table, FrameTable):
+            # Chromosomes, say, are whole numbers and a few letters.
+            if len(distinct) <= _MANY_LEVELS and (numbers == np.floor(numbers))[~is_word].all():
+                return Guess("categorical", f"whole numbers, but also {listed(distinct[is_word].tolist())}")
             table.refuse_word(position, int(np.argmax(np.append(False, is_word)[codes])))
+    if len(distinct) > _MANY_LEVELS and _are_amounts(texts):
+        column = table.columns[position]
+        raise InputError(
+            f"Column {column!r} holds numbers with a sign or commas, such as {max(texts, key=len)!r}. Convert them, "
+            f"as read_table does for a file, or fit with features={{{column!r}: 'categorical'}}."
+        )
     if (is_mostly_distinct or len(distinct) > _MANY_LEVELS) and _is_prose(texts, alone=len(table.columns) == 1):
         return Guess("text")
     if is_mostly_distinct and len(distinct) > _MANY_LEVELS:
@@ -121,6 +134,10 @@ def _may_be_numbers(texts: list[str]) -> bool:
     """Whether all but a few look like numbers. Codes with leading zeros do not."""
     n_words = sum(not _NUMBER.fullmatch(text) for text in texts)
     return n_words <= min(_STRAY_WORDS, len(texts) // 2) and not any(map(_LEADING_ZERO.fullmatch, texts))
+
+
+def _are_amounts(texts: list[str]) -> bool:
+    return all(map(_AMOUNT.fullmatch, texts)) and not all(map(_NUMBER.fullmatch, texts))
 
 
 def _is_prose(texts: list[str], *, alone: bool) -> bool:

@@ -40,7 +40,9 @@ def _wrap(X: Any) -> Table:
     if hasattr(X, "to_pandas"):
         X = X.to_pandas()
     if isinstance(X, pd.Series):
-        return _from_frame(X.to_frame(), named=False)
+        return _from_frame(X.to_frame(), named=isinstance(X.name, str))
+    if isinstance(X, str) or (isinstance(X, Mapping) and all(map(pd.api.types.is_scalar, X.values()))):
+        X = [X]
     if isinstance(X, Mapping):
         try:
             X = pd.DataFrame(X)
@@ -75,7 +77,7 @@ def _from_sparse(X: Any) -> Table:
 
 def _from_array(X: Any) -> Table:
     if np.ma.isMaskedArray(X):
-        X = X.astype(float if X.dtype.kind in "biuf" else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     array = np.asarray(X)
     _refuse_complex(array.dtype)
     if array.dtype.names:

@@ -1,6 +1,6 @@
 """From a user's y and sample weights to the class of each row."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,8 +11,8 @@ from bayesnb.backend.arrays import Array
 from bayesnb.data.table import Table, factorise, plain_values
 from bayesnb.errors import InputError, warn
 from bayesnb.families.base import Block
-from bayesnb.families.levels import as_objects, in_order
-from bayesnb.families.source import Membership, Source
+from bayesnb.families.levels import as_objects, in_order, spelling
+from bayesnb.families.source import Membership
 from bayesnb.limits import MAX_CLASSES
 from bayesnb.model.tally import Tally
 
@@ -33,9 +33,9 @@ class Labelled(NamedTuple):
     labels: Labels
 
     @classmethod
-    def of(cls, table: Table, y: Any, sample_weight: Any = None, *, is_whole: bool = True) -> "Labelled":
-        series, weight = as_series(y, table.n_rows), as_weights(sample_weight, table.n_rows)
-        table = table.weighted(weight)
+    def of(cls, table: Table, y: Any, sample_weight: Any = None, *, is_whole: bool = False) -> "Labelled":
+        series, table = paired(table, y, sample_weight)
+        weight = table.weight
         if weight is not None and not weight.all():
             table, series = table.take(np.flatnonzero(weight)), series[weight > 0]
         return cls(table, encode_labels(series, is_whole=is_whole))
@@ -50,11 +50,12 @@ class Labelled(NamedTuple):
     def with_labels(self) -> "Labelled":
         return self.take(np.flatnonzero(self.labels.outcome >= 0)) if self.n_unlabelled else self
 
-    def tally(self, blocks: Sequence[Block], view: Callable[[Table], Source] | None = None) -> Tally:
-        """The labelled rows in fresh copies of these blocks. `view` derives their columns from the table's."""
-        labelled = self.with_labels()
-        source = labelled.table if view is None else view(labelled.table)
-        return Tally.of([block.restart(source) for block in blocks], self.labels.classes, labelled.membership())
+    def tally(self, blocks: Sequence[Block], worth: float = 1.0) -> Tally:
+        """The labelled rows in fresh copies of these blocks, with their weights times `worth`."""
+        rows = self.with_labels()
+        if worth != 1:
+            rows = rows._replace(table=rows.table.weighted(worth * rows.membership().copies))
+        return Tally.of([block.restart(rows.table) for block in blocks], self.labels.classes, rows.membership())
 
     def membership(self, classes: Sequence[Hashable] | None = None) -> Membership:
         """Among these rows' own classes, or among a fitted model's. Every row must have a label."""
@@ -74,7 +75,8 @@ def training_membership(
     table: Table, y: Any, sample_weight: Any, classes: Sequence[Hashable], counts: Array
 ) -> Membership:
     """The rows' places in a fit with these class counts. A row that the fit left out has weight zero."""
-    labels, weight = encode_labels(as_series(y, table.n_rows)), as_weights(sample_weight, table.n_rows)
+    series, table = paired(table, y, sample_weight)
+    labels, weight = encode_labels(series), table.weight
     place = {label: index for index, label in enumerate(classes)}
     outcome = np.array([*(place.get(label, -1) for label in labels.classes), -1])[labels.outcome]
     if (outcome < 0).any():
@@ -88,9 +90,38 @@ def training_membership(
     return membership
 
 
+def paired(table: Table, y: Any, sample_weight: Any) -> tuple[pd.Series, Table]:
+    """The labels of a table's rows, and the table with its weights and the name of its target."""
+    series, weight = as_series(y, table.n_rows), as_weights(sample_weight, table.n_rows)
+    for name, given in ("y", y), ("sample_weight", sample_weight):
+        if table.named and isinstance(given, pd.Series | pd.DataFrame) and _is_reordered(given.index, table.index):
+            raise InputError(
+                f"{name} has the index of X in another order, so its rows could pair up in two ways. "
+                f"Pass {name}.loc[X.index] to pair them by index, or {name}.to_numpy() to pair them by position."
+            )
+    table = table.weighted(weight)
+    # A column of the same name may be an earlier state, which does not settle the label as the target would.
+    if isinstance(series.name, str) and table.named and series.name in table.position_of:
+        codes, distinct = table.factorised(table.position_of[series.name])
+        outcome = factorise(series)[0]
+        label_of = np.zeros(len(distinct) + 1, outcome.dtype)
+        label_of[codes[outcome > 0]] = outcome[outcome > 0]
+        if ((label_of[codes] == outcome) | (outcome == 0)).all():
+            table.target = series.name
+    return series, table
+
+
+def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
+    return not index.equals(other) and index.is_unique and other.is_unique and index.isin(other).all()
+
+
 def as_series(y: Any, n_rows: int) -> pd.Series:
-    if y is None or isinstance(y, str):
-        raise InputError(f"This classifier requires y to be passed, but the target y is {y!r}. Give each row a label.")
+    if isinstance(y, str):
+        raise InputError(f"y must hold the labels, not a column's name. Pass X.drop(columns={y!r}) and X[{y!r}].")
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if y is None:
+        raise InputError("This classifier requires y to be passed, but the target y is None. Give each row a label.")
     if hasattr(y, "to_pandas"):
         y = y.to_pandas()
     if isinstance(y, list | tuple | range) and not (y and isinstance(y[0], list | np.ndarray)):
@@ -126,7 +157,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return weight
 
 
-def encode_labels(series: pd.Series, *, is_whole: bool = True) -> Labels:
+def encode_labels(series: pd.Series, *, is_whole: bool = False) -> Labels:
     """`is_whole` says that these label a whole table, where numbers that hardly repeat are suspect."""
     codes, distinct = factorise(series)
     found, used = plain_values(distinct), np.arange(len(distinct))
@@ -149,6 +180,11 @@ def _check_classes(labels: list[Any], n_rows: int) -> None:
             f"y has {len(labels):,} distinct labels, and the limit is {MAX_CLASSES:,}. "
             "If it is continuous or an identifier, group it into classes, for example with pandas.qcut."
         )
+    spelt: dict[str, Any] = {}
+    for label in labels:
+        if isinstance(label, str) and (twin := spelt.setdefault(label.strip().casefold(), label)) != label:
+            warn(f"The labels {twin!r} and {label!r} count as two classes. If they are one, spell them alike.")
+            break
     if not all(isinstance(label, int | float) for label in labels):
         return
     odd = next((label for label in labels if not float(label).is_integer()), None)
@@ -163,6 +199,18 @@ def _check_classes(labels: list[Any], n_rows: int) -> None:
             f"{odd or labels[0]!r} in {n_rows:,} rows. Group it into classes, for example with pandas.qcut, "
             "or pass strings if each number is a class."
         )
+
+
+def require_comparable(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> None:
+    """Strings on one side alone are the same classes recoded, not new ones."""
+    if {*(isinstance(label, str) for label in ours)}.isdisjoint(isinstance(label, str) for label in theirs) and theirs:
+        raise InputError(
+            f"The labels {list(theirs[:5])} are of another type than the model's {list(ours[:5])}. Code them alike."
+        )
+    known = {spelling(label): label for label in ours}
+    for label in set(theirs) - set(ours):
+        if type(twin := known.get(spelling(label), label)) is not type(label):
+            raise InputError(f"The label {label!r} is of another type than the model's {twin!r}. Code them alike.")
 
 
 def common_dtype(*dtypes: str | None) -> str | None:

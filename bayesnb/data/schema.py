@@ -49,6 +49,8 @@ class Schema:
     def settle(cls, table: Table, features: Features) -> Self:
         if features is None and isinstance(table, SparseTable):
             features = "multinomial"
+        if features is not None and not isinstance(features, Mapping) and table.target is not None:
+            features = {column: features for column in table.columns if column != table.target}
         if features is not None and not isinstance(features, Mapping):
             family = as_family(features)
             return cls(table.columns, table.named, _groups([] if family is None else [(family, table.columns)]), {})
@@ -58,6 +60,8 @@ class Schema:
                 raise InputError(f"features names the column {column!r}, which X lacks.{_hint(column, table.columns)}")
         unset = [position for position, column in enumerate(table.columns) if column not in chosen]
         guesses = dict(zip((table.columns[position] for position in unset), guess_families(table, unset), strict=True))
+        if table.target in guesses:
+            guesses[table.target] = Guess(DROP, "the target itself")
         chosen |= {column: guess.family for column, guess in guesses.items()}
         remarks = {column: guess for column, guess in guesses.items() if guess.reason}
         return cls(table.columns, table.named, _groups(_by_family(chosen)), remarks)
@@ -74,7 +78,7 @@ class Schema:
         if not shown:
             return []
         lines = [
-            f"{'Left out' if family == DROP else 'Read as numbers:'} {column!r} ({reason})."
+            f"Left out {column!r} ({reason})." if family == DROP else f"Read {column!r} as {family} ({reason})."
             for column, (family, reason) in shown
         ]
         if len(self.remarks) > _NAMED:
@@ -87,6 +91,7 @@ class Schema:
 
     def align(self, table: Table, owner: str = "the model") -> Table:
         """The table under this schema's names. If either has no names, columns are matched by position."""
+        table = self._as_row(table)
         if self.named and table.named:
             if table.columns != self.columns:
                 self._require_columns(table)
@@ -99,6 +104,13 @@ class Schema:
         raise InputError(
             f"X has {len(table.columns)} features, but {owner} is expecting {len(self.columns)} features as input."
         )
+
+    def _as_row(self, table: Table) -> Table:
+        """A Series that is indexed by the model's columns, as `X.iloc[0]` is, is one row."""
+        if len(table.columns) > 1 or not self.named or table.n_rows > 2 * len(self.columns) + 100:
+            return table
+        is_row = self.groups and all(column in table.index for _, columns in self.groups for column in columns)
+        return as_table(table.data.T.infer_objects()) if is_row and table.index.dtype.kind == "O" else table
 
     def _require_columns(self, table: Table) -> None:
         absent = [column for _, columns in self.groups for column in columns if column not in table.position_of]

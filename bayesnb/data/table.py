@@ -23,6 +23,8 @@ class Table(ABC):
     """Columns are found by name, and a table without names has the names 0, 1, 2, …"""
 
     weight: Array | None = None
+    # The column that is y itself, if the user left it in.
+    target: Column | None = None
 
     def __init__(self, data: Any, columns: Sequence[Column], index: pd.Index, *, named: bool) -> None:
         self.data, self.columns, self.index, self.named = data, columns, index, named
@@ -42,7 +44,8 @@ class Table(ABC):
     def take(self, rows: Array | slice) -> Self:
         """Some of the rows, which keep their labels."""
         table = type(self)(self._rows(rows), self.columns, self.index[rows], named=self.named)
-        return table.weighted(None if self.weight is None else self.weight[rows])
+        table.weight, table.target = None if self.weight is None else self.weight[rows], self.target
+        return table
 
     def weighted(self, weight: Array | None) -> Self:
         table = copy.copy(self)

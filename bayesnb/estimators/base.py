@@ -15,17 +15,19 @@ from sklearn.utils import Tags
 from bayesnb.backend.device import Device
 from bayesnb.data.costs import cost_matrix
 from bayesnb.data.inputs import as_table, is_partitioned
-from bayesnb.data.labels import Labelled, label_array
+from bayesnb.data.labels import Labelled, label_array, require_comparable
 from bayesnb.data.schema import Schema
 from bayesnb.data.table import Table
 from bayesnb.errors import InputError, warn
 from bayesnb.estimators.per_row import PerRowMixin
 from bayesnb.families import Family
+from bayesnb.families.levels import as_objects
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.predictor import in_blocks, probabilities
 from bayesnb.priors.options import check_number, check_whole
 
-# Levels and words are encoded for a whole table at once. In longer tables that would take too much memory.
+# Levels and words are encoded for a whole table at once. A longer one goes piece by piece to bound the memory,
+# except to an accelerator, which is chosen by the size of the job.
 _ENCODED_AT_ONCE = 2**21
 
 
@@ -107,11 +109,23 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
         proba = self.predict_proba(X)
         return classes[proba.argmax(axis=1) if matrix is None else (proba @ matrix).argmin(axis=1)]
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, on the rows that have a label."""
+        rows = Labelled.of(self._read(X)[1], y, sample_weight).with_labels()
+        require_labels(rows)
+        classes = self._state.predictor.classes
+        require_comparable(classes, rows.labels.classes)
+        is_right = (
+            as_objects(classes)[self.predict_proba(rows.table).argmax(axis=1)]
+            == as_objects(rows.labels.classes)[rows.labels.outcome]
+        )
+        return float(np.average(is_right, weights=rows.table.weight))
+
     def _predict(self, X: Any, finish: Callable[..., np.ndarray]) -> np.ndarray:
         if is_partitioned(X):
             return self._lazily(X, "_predict", pd.DataFrame(columns=self.classes_, dtype=float), finish)
         predictor, table = self._read(X)
-        if table.n_rows <= _ENCODED_AT_ONCE or all(family.numeric for family, _ in self._state.schema.groups):
+        if table.n_rows <= _ENCODED_AT_ONCE or predictor.device.accelerated:
             return finish(predictor, table.n_rows, predictor.log_joint(table))
 
         def joint(rows: slice) -> np.ndarray:

@@ -3,8 +3,9 @@
 from typing import Any, NamedTuple, Self
 
 from bayesnb.data.inputs import as_table, is_partitioned
-from bayesnb.data.labels import Labelled, as_series, common_dtype, encode_labels
+from bayesnb.data.labels import Labelled, as_series, common_dtype, encode_labels, require_comparable
 from bayesnb.data.schema import Features, Schema
+from bayesnb.errors import InputError
 from bayesnb.estimators.base import require_labels
 from bayesnb.families.levels import in_order
 from bayesnb.model.tally import Tally
@@ -17,10 +18,10 @@ class Batch(NamedTuple):
     n_unlabelled: int = 0
 
     @classmethod
-    def first(cls, X: Any, y: Any, sample_weight: Any, features: Features) -> Self:
+    def first(cls, X: Any, y: Any, sample_weight: Any, features: Features, *, is_whole: bool) -> Self:
         """These rows settle the families and any bin edges."""
         if not is_partitioned(X):
-            return cls.settling(Labelled.of(as_table(X), y, sample_weight), features)
+            return cls.settling(Labelled.of(as_table(X), y, sample_weight, is_whole=is_whole), features)
         from bayesnb.distributed import Partitions
 
         return cls.settling(Partitions(X, y, sample_weight).sample(), features).like(X, y, sample_weight)
@@ -38,18 +39,24 @@ class Batch(NamedTuple):
         if is_partitioned(X):
             from bayesnb.distributed import Partitions
 
-            return type(self)(self.schema, *Partitions(X, y, sample_weight).count(self.schema, self.tally.blocks))
+            partitions = Partitions(X, y, sample_weight)
+            example = as_table(partitions.example)
+            if self.schema.align(example).columns != example.columns:
+                raise InputError("A model that was fitted without column names takes no Dask table. Fit it on one.")
+            tally = partitions.tally(self.tally.blocks)
+            return type(self)(self.schema, tally, partitions.label_dtype, partitions.n_unlabelled)
         rows = Labelled.of(self.schema.align(as_table(X), "NaiveBayes"), y, sample_weight)
         require_labels(rows)
         return type(self)(self.schema, rows.tally(self.tally.blocks), rows.labels.dtype, rows.n_unlabelled)
 
     def merge(self, other: Self) -> Self:
         self.schema.require_same(other.schema)
+        require_comparable(self.tally.classes, other.tally.classes)
         dtype = common_dtype(self.label_dtype, other.label_dtype)
         return type(self)(self.schema, self.tally.merge(other.tally), dtype, self.n_unlabelled + other.n_unlabelled)
 
     def with_classes(self, classes: Any) -> Self:
         """With these classes too, of which it may have no rows yet."""
-        declared = encode_labels(as_series(classes, len(classes)), is_whole=False)
+        declared = encode_labels(as_series(classes, len(classes)))
         tally = self.tally.for_classes(in_order({*self.tally.classes, *declared.classes}))
         return self._replace(tally=tally, label_dtype=common_dtype(self.label_dtype, declared.dtype))

@@ -9,11 +9,10 @@ from bayesnb.analysis.intervals import DEFAULT_PROB
 from bayesnb.analysis.weights import summarise_weights
 from bayesnb.backend.device import Device
 from bayesnb.calibration.training import METHODS, calibrate
-from bayesnb.data.inputs import as_table
+from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Features, Schema
 from bayesnb.estimators.base import Classifier, Fitted, announce, require_labels
-from bayesnb.estimators.naive_bayes import _refuse_unknown_classes
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.model.model import Assumptions
 from bayesnb.priors.options import check_choice
@@ -68,16 +67,21 @@ class CalibratedNaiveBayes(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from these rows alone. A weight of k is k copies of its row."""
         check_choice("method", self.method, METHODS)
-        shares = self.class_prior
-        assumptions = Assumptions(class_prior=dict(shares) if isinstance(shares, Mapping | pd.Series) else shares)
-        assumptions.check()
-        given = Labelled.of(as_table(X), y, sample_weight)
+        assumptions, sampler = Assumptions.of(class_prior=self.class_prior), self._sampler()
+        if is_partitioned(X):
+            from bayesnb.distributed import Partitions
+
+            data: Any = Partitions(X, y, sample_weight)
+            given, count_all = data.sample(), data.tally
+        else:
+            data = given = Labelled.of(as_table(X), y, sample_weight, is_whole=True)
+            count_all = None
         require_labels(given)
         rows = given.with_labels()
         schema = Schema.settle(rows.table, self.features)
-        fit = calibrate(rows, schema, self.features, self.method, assumptions, self._sampler())
-        _refuse_unknown_classes(assumptions, fit.tables.model.tally)
-        announce(schema.notice(), given.n_unlabelled)
+        fit = calibrate(rows, schema, self.features, self.method, assumptions, sampler, count_all)
+        assumptions.require_classes(fit.classes)
+        announce(schema.notice(), data.n_unlabelled)
         self._fitted = Fitted(schema, fit, rows.labels.dtype)
         return self
 

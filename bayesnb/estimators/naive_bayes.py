@@ -4,7 +4,6 @@ from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 from bayesnb.backend.device import Device
@@ -23,7 +22,6 @@ from bayesnb.inference.methods import METHODS, infer, model_for
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.predictor import probabilities
 from bayesnb.model.model import Assumptions, Model
-from bayesnb.model.tally import Tally
 from bayesnb.priors.options import check_choice
 
 _FIT_WHOLE = "Use fit on all the rows, in memory."
@@ -94,13 +92,13 @@ class NaiveBayes(InspectableClassifier):
         """Learn from these rows alone. A weight of k is k copies of its row."""
         assumptions, sampler = self._assumptions(), self._sampler()
         if self.semi_supervised and not is_partitioned(X):
-            rows = Labelled.of(as_table(X), y, sample_weight)
+            rows = Labelled.of(as_table(X), y, sample_weight, is_whole=True)
             if rows.n_unlabelled:
                 options = self.features, self.method, assumptions, sampler, self.unlabelled_weight
                 self._fitted = fit_with_unlabelled(rows, *options)
                 return self
-        batch = Batch.first(X, y, sample_weight, self.features)
-        _refuse_unknown_classes(assumptions, batch.tally)
+        batch = Batch.first(X, y, sample_weight, self.features, is_whole=True)
+        assumptions.require_classes(batch.tally.classes)
         self._announce(batch, "Fitting partitions", is_first=True)
         return self._learn(batch, sampler)
 
@@ -111,7 +109,7 @@ class NaiveBayes(InspectableClassifier):
         """
         is_first = not self.__sklearn_is_fitted__()
         if is_first:
-            batch = Batch.first(X, y, sample_weight, self.features)
+            batch = Batch.first(X, y, sample_weight, self.features, is_whole=False)
         else:
             known = self._batch("partial_fit")
             batch = known.merge(known.like(X, y, sample_weight))
@@ -126,13 +124,9 @@ class NaiveBayes(InspectableClassifier):
 
     def _assumptions(self) -> Assumptions:
         check_choice("method", self.method, METHODS)
-        # Copies keep a later edit of the user's mappings from reaching the fitted model.
-        given: list[Any] = [self.concentration, self.class_prior, self.class_concentration]
-        assumptions = Assumptions(
-            *(dict(value) if isinstance(value, Mapping | pd.Series) else value for value in given)
+        return Assumptions.of(
+            concentration=self.concentration, class_prior=self.class_prior, class_concentration=self.class_concentration
         )
-        assumptions.check()
-        return assumptions
 
     def _announce(self, batch: Batch, what: str, *, is_first: bool) -> None:
         if self.semi_supervised and batch.n_unlabelled:
@@ -195,9 +189,3 @@ class NaiveBayes(InspectableClassifier):
         fit.require_closed_form("loo_proba", "Use sklearn.model_selection.cross_val_predict.")
         membership = training_membership(table, y, sample_weight, fit.classes, fit.model.tally.class_counts)
         return probabilities(fit, table.n_rows, left_out_joint(fit.model, table, membership))
-
-
-def _refuse_unknown_classes(assumptions: Assumptions, tally: Tally) -> None:
-    for label in assumptions.class_prior or ():
-        if label not in tally.classes:
-            raise InputError(f"class_prior names {label!r}, but the labels in y are {list(tally.classes)}.")

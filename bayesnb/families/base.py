@@ -26,6 +26,8 @@ class Setting(NamedTuple):
     class_counts: Array = None
     concentration: Any = None
     rule: Rule = "exact"
+    # Tells apart the blocks of one family: "", "2", "3" and so on.
+    suffix: str = ""
 
 
 class Variable(NamedTuple):
@@ -172,6 +174,10 @@ class Block(ABC):
     @abstractmethod
     def information(self, draws: Parameters, shares: Array) -> tuple[Sequence[Hashable], Array]:
         """Mutual information with the class in nats, (draw, column or word), given shares (draw, class)."""
+
+    def comparable(self, values: Array) -> Array:
+        """A column's numbers on the scale of those that `simulate` makes."""
+        return values
 
     def notes(self) -> dict[Column, str]:
         """What a user should know about some of the columns."""

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from scipy.special import poch
 
-from bayesnb.backend.arrays import Array, namespace
+from bayesnb.backend.arrays import Array, namespace, ratio
 from bayesnb.backend.device import Device
 from bayesnb.backend.threads import CACHE_CELLS, in_threads, row_blocks
 from bayesnb.conjugate.factor import Parameters
@@ -67,11 +67,15 @@ class Bell(Scorer):
         return np.sort(self.location, axis=0)[len(self.location) // 2]
 
     def bulk(self, cells: Array, device: Device) -> Array:
-        # Centring here, in float64, is what lets a device work in float32.
         location = self.location - self._centre
         constants = location, self.sharpness, self.log_peak, self.power
         if device.accelerated:
-            return device.run(summed_bell, cells - self._centre, *constants, width=location.size)
+            # Centring and scaling here, in float64, is what lets a device work in float32.
+            unit = ratio(1.0, self.sharpness.max(axis=0))
+            scaled = ratio(location, unit), self.sharpness * unit, self.log_peak, self.power
+            return device.run(
+                summed_bell, (cells - self._centre) * self.sharpness.max(axis=0), *scaled, width=location.size
+            )
         if self.power is None:
             precision = self.sharpness**2
             if (precision * location**2).max() < _SAFE_TO_EXPAND:

@@ -137,9 +137,15 @@ class BernoulliBlock(TableBlock):
     def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:
         require_room("The simulated rows", "Ask for fewer rows.", rows=len(outcome), columns=len(self.columns))
         prob = np.exp(Coins.of(parameters).log_one)[:, outcome]
-        # The least whole number that reads as a 1.
-        one = int(self.family.threshold or 0) + 1
-        return dict(zip(self.columns, one * (rng.random(prob.shape) < prob), strict=True))
+        return dict(zip(self.columns, self._one * (rng.random(prob.shape) < prob), strict=True))
+
+    def comparable(self, values: Array) -> Array:
+        return np.where(np.isnan(values), np.nan, self._one * (values > (self.family.threshold or 0)))
+
+    @property
+    def _one(self) -> int:
+        """The least whole number that reads as a 1."""
+        return int(self.family.threshold or 0) + 1
 
     def variables(self, parameters: Parameters) -> Iterator[Variable]:
         """One probability for each column, that of a 1."""

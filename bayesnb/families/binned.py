@@ -1,7 +1,7 @@
 """Numbers of any shape: a histogram for each class, with a Dirichlet prior on the bins' probabilities."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -30,7 +30,7 @@ class Binned(TableFamily):
     """
 
     name = "binned"
-    bins: int | Sequence[float] = 10
+    bins: int | Sequence[float] = field(default=10, kw_only=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()

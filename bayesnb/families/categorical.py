@@ -1,7 +1,7 @@
 """Levels: x | y=c ~ Categorical(θ[c]), with a Dirichlet prior on θ."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -13,7 +13,7 @@ from bayesnb.backend.device import Device
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.conjugate.tables import Tables
-from bayesnb.errors import InputError
+from bayesnb.errors import InputError, warn
 from bayesnb.families.base import Block, Scorer, Variable, observe_column
 from bayesnb.families.levels import as_objects, in_order, spelling
 from bayesnb.families.numeric import with_own_class
@@ -21,6 +21,9 @@ from bayesnb.families.source import Coded, Column, Membership, Reader, Source
 from bayesnb.families.tabular import TableBlock, TableFamily, draw_levels, require_table_room
 from bayesnb.priors.options import check_choice
 from bayesnb.priors.stated import Stated, check_stated
+
+# In so many rows, a column of no more levels than that should show at least one known level.
+_MANY_ROWS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +37,7 @@ class Categorical(TableFamily):
 
     name = "categorical"
     numeric = False
+    concentration: Any = field(default=None, kw_only=False)
     missing: str = "skip"
     prior: Mapping[str, Any] | None = None
 
@@ -100,11 +104,19 @@ class CategoricalBlock(TableBlock):
     @cached_property
     def _cell_spelt(self) -> list[dict[str, int]]:
         return [
-            {spelling(level): cell for level, cell in cells.items() if level is not None} for cells in self._cell_of
+            {spelling(level).casefold(): cell for level, cell in cells.items() if level is not None}
+            for cells in self._cell_of
         ]
 
     def read(self, source: Source) -> Reader:
-        return self.reader(source.levels(self.columns))
+        coded = source.levels(self.columns)
+        for j, values in enumerate(coded.values if source.n_rows >= _MANY_ROWS else ()):
+            self._warn_of_recoding(j, [value for value in values.values() if value is not None])
+        return self.reader(coded)
+
+    def _cell(self, j: int, value: Hashable) -> int:
+        cell = self._cell_of[j].get(value, -1)
+        return cell if cell >= 0 or value is None else self._cell_spelt[j].get(spelling(value).casefold(), -1)
 
     def reader(self, coded: Coded) -> Reader:
         lookup: list[int] = []
@@ -112,14 +124,18 @@ class CategoricalBlock(TableBlock):
         for j, (values, cell_of) in enumerate(zip(coded.values, self._cell_of, strict=True)):
             cells = [-1] * (max(values, default=0) + 1)
             for code, value in values.items():
-                if value in cell_of:
-                    cells[code] = cell_of[value]
-                elif value is not None:
-                    cells[code] = self._cell_spelt[j].get(spelling(value), -1)
+                cells[code] = cell_of[value] if value in cell_of else self._cell(j, value)
             offsets.append([len(lookup)])
             lookup += cells
         cell_at, start = np.array(lookup, dtype=np.intp), np.array(offsets, dtype=np.intp)
         return lambda rows: cell_at.take(coded.codes[:, rows] + start).T
+
+    def _warn_of_recoding(self, j: int, found: Sequence[Hashable]) -> None:
+        if found and 1 < len(self.levels[j]) <= _MANY_ROWS and all(self._cell(j, value) < 0 for value in found):
+            warn(
+                f"Column {self.columns[j]!r} drops out of every row: the model never saw {found[:3]}, "
+                f"and knows {list(self.levels[j][:5])}. Check that it is coded as in training."
+            )
 
     def tally(self, cells: Array, membership: Membership) -> Counts:
         require_table_room(self, membership.n_classes, len(self.tables.owner))
@@ -133,6 +149,7 @@ class CategoricalBlock(TableBlock):
     def merge(self, other: Self) -> Self:
         if (self.levels, self.n_declared) == (other.levels, other.n_declared):
             return super().merge(other)
+        self, other = self._spelt_as(other), other._spelt_as(self)
         levels, n_declared = [], []
         for j, (ours, theirs) in enumerate(zip(self.levels, other.levels, strict=True)):
             declared = dict.fromkeys(ours[: self.n_declared[j]] + theirs[: other.n_declared[j]])
@@ -145,6 +162,19 @@ class CategoricalBlock(TableBlock):
             return block.statistics.moved(np.array(cells, dtype=np.intp), union.tables)
 
         return replace(union, statistics=moved(self).merge(moved(other)))
+
+    def _spelt_as(self, other: Self) -> Self:
+        """A column of 1 and 2 is read as strings once a "3+" turns up, so the strings' spelling wins."""
+        levels = []
+        for ours, theirs in zip(self.levels, other.levels, strict=True):
+            if not all(isinstance(level, str | None) for level in ours):
+                new = set(theirs) - set(ours)
+                strings = {spelling(level): level for level in new if isinstance(level, str)}
+                ours = tuple(
+                    level if isinstance(level, str | None) else strings.pop(spelling(level), level) for level in ours
+                )
+            levels.append(ours)
+        return replace(self, levels=tuple(levels))
 
     def make_factors(self) -> dict[str, Factor]:
         stated = getattr(self.family, "prior", None)

@@ -48,7 +48,7 @@ class Gaussian(Family):
         elif self.prior is not None:
             raise InputError(
                 "prior must be a NormalGamma, or a mapping such as {'mean': ..., 'sd': ...} of NumPyro "
-                f"distributions, not {self.prior!r}."
+                f"distributions, not a {type(self.prior).__name__}."
             )
 
     def start(self, columns: Sequence[Column], source: Source) -> tuple[Block, Reader]:

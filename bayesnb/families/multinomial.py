@@ -55,7 +55,7 @@ class MultinomialBlock(TableBlock):
 
     @property
     def terms(self) -> Sequence[Column]:
-        return ("counts",)
+        return (f"counts{self.setting.suffix}",)
 
     @property
     def words(self) -> Sequence[Hashable]:

@@ -10,6 +10,7 @@ from scipy.special import rel_entr
 from bayesnb.backend.arrays import Array, log
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.factor import Factor, Parameters
+from bayesnb.errors import listed
 from bayesnb.families.base import Block, Family, Scorer, Variable
 from bayesnb.limits import require_room
 from bayesnb.priors.options import check_choice, check_concentration
@@ -89,6 +90,5 @@ def draw_levels(rng: np.random.Generator, log_prob: Array, outcome: Array) -> Ar
 
 
 def require_table_room(block: Block, n_classes: int, n_cells: int) -> None:
-    columns = ", ".join(map(repr, block.terms[:3])) + (", …" if len(block.terms) > 3 else "")
     remedy = "Drop the columns with the most levels, or merge rare levels or classes."
-    require_room(f"The tables of {columns}", remedy, classes=n_classes, levels=n_cells)
+    require_room(f"The tables of {listed(block.terms, 3)}", remedy, classes=n_classes, levels=n_cells)

@@ -99,7 +99,7 @@ class TextBlock(MultinomialBlock):
         work = [[(tokens, next(places)) for tokens in chunk] for chunk in chunks]
 
         def count(chunk: list[tuple[Tokens, Array]]) -> Any:
-            parts = (tokens.count(place, len(self.vocabulary)) for tokens, place in chunk)
+            parts = (tokens.matrix(place, len(self.vocabulary)) for tokens, place in chunk)
             return functools.reduce(operator.add, parts)
 
         parts = list(in_threads(count, work))

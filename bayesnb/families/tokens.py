@@ -23,7 +23,7 @@ class Tokens(NamedTuple):
     offsets: Array  # (document + 1): where each starts among the tokens
     words: Any  # an Arrow array of strings
 
-    def count(self, place: Array, n_columns: int) -> Any:
+    def matrix(self, place: Array, n_columns: int) -> Any:
         """The sparse counts (document, column), given each word's column or −1."""
         known = place >= 0
         offsets = np.concatenate([[0], known.cumsum()]).astype(np.int32)
@@ -64,7 +64,9 @@ def _split_words(pieces: Any) -> Any:
         pieces = pc.utf8_normalize(pieces, "NFKC")
     pieces = pc.utf8_lower(pieces)
     is_mixed = pc.invert(pc.ascii_is_alnum(pieces))
-    spaced = pc.replace_substring_regex(pieces.filter(is_mixed), _BETWEEN_WORDS, " ")
+    # Split at its apostrophe, a negation would lose its meaning.
+    spaced = pc.replace_substring_regex(pieces.filter(is_mixed), r"n['’]t\b", "nt")
+    spaced = pc.replace_substring_regex(spaced, _BETWEEN_WORDS, " ")
     spaced = pc.replace_substring_regex(spaced, rf"[{_ALONE}]\p{{M}}*", r" \0 ")
     return pc.ascii_split_whitespace(pc.replace_with_mask(pieces, is_mixed, spaced))
 

@@ -20,9 +20,9 @@ from bayesnb.families.source import Source
 from bayesnb.inference.nuts import Run, Sampler
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.limits import require_room
-from bayesnb.model.model import CLASS, Model, by_block
+from bayesnb.model.model import CLASS, Model, block_of, by_block
 
-# Up to this many numbers, a block's draws are kept between calls.
+# Past this many numbers, a few rows are scored under a block's draws batch by batch, without holding them all.
 _HELD_CELLS = 2**24
 
 
@@ -49,6 +49,10 @@ class Fit:
     @property
     def classes(self) -> tuple[Hashable, ...]:
         return self.model.classes
+
+    @property
+    def device(self) -> Device:
+        return self.sampler.device
 
     @cached_property
     def width(self) -> int:
@@ -95,7 +99,7 @@ class Fit:
     def _draw(self, name: str, batch: slice) -> Parameters:
         drawn: Parameters = {}
         for stream, (factor_name, factor) in enumerate(self.model.factors.items(), start=1):
-            if factor_name.partition(".")[0] == name:
+            if block_of(factor_name) == name:
                 randomness = Randomness([self.sampler.seed, stream, batch.start], self.sampler.device)
                 drawn |= factor.posterior.draw(randomness, (batch.stop - batch.start,))
         return drawn
@@ -134,7 +138,7 @@ class Fit:
         if self._is_coupled:
             return self._averaged_joint(source)
         parts = [(self.scorers[name], block.read(source)) for name, block in self.model.blocks.items()]
-        device = self.sampler.device.for_work(source.n_rows * self.width * len(self.classes))
+        device = self.device.for_work(source.n_rows * self.width * len(self.classes))
         log_shares = self.log_shares
 
         def joint(rows: slice) -> Array:
@@ -148,7 +152,7 @@ class Fit:
 
     def log_joint_draws(self, source: Source, count: int) -> Callable[[slice], Array]:
         log_shares = self.log_share_draws(count)
-        device = self.sampler.device.for_work(source.n_rows * self.width * log_shares.size)
+        device = self.device.for_work(source.n_rows * self.width * log_shares.size)
         parts = [self._scores_under_draws(name, source, len(log_shares), device) for name in self.model.blocks]
 
         def joint(rows: slice) -> Array:

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from bayesnb.backend.arrays import Array
+from bayesnb.backend.device import Device
 from bayesnb.backend.threads import chunks, in_threads
 from bayesnb.errors import warn
 from bayesnb.families.source import Source
@@ -17,6 +18,9 @@ PRIOR_TERM = "(class prior)"
 class Predictor(Protocol):
     @property
     def classes(self) -> tuple[Hashable, ...]: ...
+
+    @property
+    def device(self) -> Device: ...
 
     @property
     def width(self) -> int:

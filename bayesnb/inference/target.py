@@ -42,7 +42,8 @@ class Target(NamedTuple):
             numpyro.factor("coupling", self.coupling.log_likelihood(parameters))
 
     def potential(self, z: Array) -> Array:
-        sites, log_jacobian = {}, 0.0
+        sites: Parameters = {}
+        log_jacobian = 0.0
         for name, piece in self.split(z).items():
             values, log_determinant = self.charts[name].from_standard(piece)
             sites |= {f"{name}_{site}": value for site, value in values.items()}

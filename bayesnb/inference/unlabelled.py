@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logsumexp
+from scipy.special import softmax
 
 from bayesnb.backend.arrays import Array, next_power_of_two, pad_rows
 from bayesnb.backend.deferred import jax
@@ -34,16 +34,6 @@ class Step(NamedTuple):
     labelled: Model  # of the labelled rows, with the priors that all rounds share
     fit: Fit  # of all rows, the unlabelled ones shared out among the classes
     shares: Array  # (row, class): the unlabelled rows' class probabilities under that fit
-    log_marginal: float  # of the unlabelled rows under that fit
-
-    def objective(self) -> float:
-        """What EM climbs: the log likelihood of all the rows, and under MAP the log prior."""
-        point, total = self.fit.point or {}, self.log_marginal + self.labelled.log_constant()
-        for name, (prior, statistics) in self.labelled.factors.items():
-            parameters = point[name.partition(".")[0]]
-            total += statistics.log_likelihood(parameters)
-            total += prior.log_prob(parameters) if self.labelled.rule == "map" else 0.0
-        return float(total)
 
 
 def infer_with_unlabelled(method: str, model: Model, sampler: Sampler, rows: Source, weight: Array) -> Fit:
@@ -94,12 +84,11 @@ def expectation_maximisation(model: Model, sampler: Sampler, rows: Source, weigh
     """Rounds of EM, without end."""
     readers = [block.read(rows) for block in model.tally.blocks]
 
-    def expect(fit: Fit) -> tuple[Array, float]:
+    def expect(fit: Fit) -> Array:
         joint = in_blocks(fit, rows.n_rows, fit.log_joint(rows))
         # The labelled rows' unsmoothed estimates can rule a row out altogether.
         joint[(joint == -np.inf).all(axis=1)] = fit.log_shares
-        marginal = logsumexp(joint, axis=1)
-        return np.exp(joint - marginal[:, None]), float(weight @ marginal)
+        return softmax(joint, axis=1)
 
     def completed(labelled: Tally, shares: Array) -> Tally:
         weights, blocks = shares * weight[:, None], []
@@ -111,7 +100,7 @@ def expectation_maximisation(model: Model, sampler: Sampler, rows: Source, weigh
             blocks.append(replace(block, statistics=statistics))
         return Tally(labelled.classes, labelled.class_counts + weights.sum(axis=0), tuple(blocks))
 
-    shares, _ = expect(supervised(model, sampler))
+    shares = expect(supervised(model, sampler))
     # Priors that moved with the statistics would change the objective from round to round.
     first = completed(model.tally, shares)
     blocks = (
@@ -120,8 +109,8 @@ def expectation_maximisation(model: Model, sampler: Sampler, rows: Source, weigh
     labelled = replace(model, tally=replace(model.tally, blocks=tuple(blocks)))
     while True:
         fit = supervised(replace(labelled, tally=completed(labelled.tally, shares)), sampler)
-        shares, log_marginal = expect(fit)
-        yield Step(labelled, fit, shares, log_marginal)
+        shares = expect(fit)
+        yield Step(labelled, fit, shares)
 
 
 class Marginal(NamedTuple):

@@ -1,11 +1,11 @@
 """Naive Bayes as a generative NumPyro model."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from bayesnb.backend.deferred import dist, jnp, numpyro
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters, Rule
 from bayesnb.conjugate.tables import Tables
-from bayesnb.errors import InputError, UnavailableError
+from bayesnb.errors import InputError, UnavailableError, listed
 from bayesnb.families.base import Block, Setting
 from bayesnb.families.source import Cells
 from bayesnb.families.tabular import TableFamily
@@ -32,7 +32,17 @@ class Assumptions(NamedTuple):
     class_prior: Mapping[Hashable, float] | None = None
     class_concentration: float | Mapping[Hashable, float] | None = None
 
-    def check(self) -> None:
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """Checked copies, which a later edit of the user's mappings cannot reach."""
+        copies: dict[str, Any] = {
+            name: dict(value) if hasattr(value, "items") else value for name, value in given.items()
+        }
+        assumptions = cls(**copies)
+        assumptions._check()
+        return assumptions
+
+    def _check(self) -> None:
         check_concentration(self.concentration)
         if self.class_concentration is not None:
             check_number("class_concentration", self.class_concentration)
@@ -46,6 +56,12 @@ class Assumptions(NamedTuple):
         total = sum(self.class_prior.values())
         if abs(total - 1) > 1e-6:
             raise InputError(f"The probabilities in class_prior must sum to 1, but sum to {total:g}.")
+
+    def require_classes(self, classes: Sequence[Hashable]) -> None:
+        """Where these are all the classes, a prior for another is a slip."""
+        for label in self.class_prior or ():
+            if label not in classes:
+                raise InputError(f"class_prior names {label!r}, but the labels in y are {listed(classes)}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +109,8 @@ class Model:
         for block in self.tally.blocks:
             name = block.family.name
             seen[name] += 1
-            blocks[name if seen[name] == 1 else f"{name}{seen[name]}"] = replace(block, setting=setting)
+            suffix = "" if seen[name] == 1 else str(seen[name])
+            blocks[name + suffix] = replace(block, setting=setting._replace(suffix=suffix))
         return blocks
 
     @cached_property
@@ -105,7 +122,7 @@ class Model:
 
     def factors_of(self, name: str) -> list[Factor]:
         """Those of one block, or of `CLASS`."""
-        return [factor for key, factor in self.factors.items() if key.partition(".")[0] == name]
+        return [factor for key, factor in self.factors.items() if block_of(key) == name]
 
     def dimension(self, name: str) -> int:
         """How many numbers one draw of a block's parameters holds."""
@@ -139,11 +156,8 @@ class Model:
 
     def describe(self, factor: str) -> str:
         """A factor's name in the user's words."""
-        name = factor.partition(".")[0]
-        if name == CLASS:
-            return "the class probabilities"
-        terms = self.blocks[name].terms
-        return ", ".join(map(repr, terms[:4])) + (f" and {len(terms) - 4:,} more" if len(terms) > 4 else "")
+        name = block_of(factor)
+        return "the class probabilities" if name == CLASS else listed(self.blocks[name].terms, 4)
 
     def require_closed_form(self, what: str, instead: str) -> None:
         for name, factor in self.factors.items():
@@ -157,9 +171,13 @@ class Model:
         return self.log_constant() + sum(factor.log_evidence() for factor in self.factors.values())
 
 
+def block_of(factor: str) -> str:
+    """The factors "name" and "name.part" belong to the block "name"."""
+    return factor.partition(".")[0]
+
+
 def by_block(by_factor: Mapping[str, Parameters]) -> dict[str, Parameters]:
-    """Gather the parameters of the factors "name" and "name.part" under "name"."""
     gathered: dict[str, Parameters] = {}
     for name, parameters in by_factor.items():
-        gathered.setdefault(name.partition(".")[0], {}).update(parameters)
+        gathered.setdefault(block_of(name), {}).update(parameters)
     return gathered

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from bayesnb.errors import InputError
 from bayesnb.plots import style
 from bayesnb.plots.protocols import require_table
 from bayesnb.priors.options import check_whole
@@ -30,6 +31,8 @@ def dependence(table: pd.DataFrame, *, most: int = 15, ax: Axes | None = None) -
     """The first pairs of a model's `dependence(X, y)`."""
     require_table(table, ["first", "second", "strength", "dependent"], "model.dependence(X, y)")
     check_whole("most", most, 1)
+    if table.empty:
+        raise InputError("There is no pair of columns to plot. The check needs two columns that are not words.")
     table = table.head(most)
     ax, places = style.axes(ax, style.list_height(len(table))), np.arange(len(table))
     is_dependent, strength = table["dependent"].to_numpy(bool), table["strength"].to_numpy()

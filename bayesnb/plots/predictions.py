@@ -93,7 +93,7 @@ def explanation(
     _signed_bars(ax, values)
     style.name_rows(ax, names)
     favoured, rival = style.class_label(classes[first]), style.class_label(classes[second])
-    ax.set_xlabel(f"log odds (nats), positive for {style.class_label(classes[first], 22)}")
+    ax.set_xlabel(f"log odds (nats), towards {style.class_label(classes[first], 22)}")
     ax.set_title(f"{favoured}: {_chance(proba[first])}\nagainst {rival}: {_chance(proba[second])}", size=10)
     return ax
 

@@ -54,7 +54,7 @@ def fingerprint(option: Any) -> Hashable:
         leaves, structure = jax.tree.flatten(option)
         return structure, fingerprint(leaves)
     if dataclasses.is_dataclass(option):
-        return type(option), fingerprint(vars(option))
+        return id(type(option)), fingerprint(vars(option))
     if isinstance(option, Mapping):
         return frozenset((key, fingerprint(value)) for key, value in option.items())
     if isinstance(option, list | tuple):

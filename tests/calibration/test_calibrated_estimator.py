@@ -76,6 +76,7 @@ def test_the_plots_of_rows_work_and_the_generative_ones_say_why_not(passengers):
         nb.plots.parameter(model, "Age")
 
 
+@pytest.mark.filterwarnings("ignore:Column .Embarked. drops out of every row")
 def test_unseen_and_wild_cells_give_sane_probabilities(passengers):
     model, X, _ = passengers
     rows = X.head(20)
@@ -129,6 +130,15 @@ def test_intervals_cover_a_known_truth_and_narrow_with_rows():
         widths.setdefault(n_rows, []).append(interval["upper"] - interval["lower"])
     assert np.mean(covered) > 0.85
     assert np.mean(widths[3200]) < np.mean(widths[200]) / 2
+
+
+def test_intervals_stay_narrow_where_the_classes_separate(penguins):
+    # As the rows come, the sexes alternate.
+    X, y = (part.sample(frac=1, random_state=0) for part in penguins)
+    model = nb.CalibratedNaiveBayes(random_state=0).fit(X[::2], y[::2])
+    assert model.score(X[1::2], y[1::2]) > 0.98
+    lower = model.predict_interval(X[1::2], draws=200).xs("lower", axis=1, level=-1)
+    assert lower.max(axis=1).median() > 0.95
 
 
 def test_intervals_are_wider_for_a_rare_level():

@@ -51,7 +51,7 @@ def test_tallies_of_partitions_rebuild_the_model():
     features = {"Name": "text", "Fare": "binned", "PassengerId": "drop", "Ticket": "drop", "Cabin": "drop"}
     fit = nb.CalibratedNaiveBayes(features=features).fit(X, y)._state.predictor
     # Each partition lacks a class, and many words.
-    first, second = (fit.tally(labelled(X[y == label], y[y == label])) for label in y.unique())
+    first, second = (labelled(X[y == label], y[y == label]).tally(fit.blocks, fit.worth) for label in y.unique())
     table, rows = as_table(X), slice(0, len(X))
     assert_allclose(fit.with_tables(first.merge(second)).log_joint(table)(rows), fit.log_joint(table)(rows), atol=1e-9)
 
@@ -61,7 +61,7 @@ def test_the_tables_of_all_rows_may_bring_a_class_that_the_sample_lacks():
     X = np.random.default_rng(0).normal(size=(len(y), 1)) + np.array([-20, -0.5, 0.5])[y, None]
     rows = labelled(X[y > 0][:1000], y[y > 0][:1000])
     schema = Schema.settle(rows.table, None)
-    fit = calibrate(rows, schema, None, "map", Assumptions(), Sampler(), lambda fit: fit.tally(labelled(X, y)))
+    fit = calibrate(rows, schema, None, "map", Assumptions(), Sampler(), labelled(X, y).tally)
     assert fit.tables.model.tally.class_counts.tolist() == [1000] * 3
     scores = fit.log_joint(as_table(X))(slice(0, len(X)))
     assert np.abs(expit(scores[:, 2] - scores[:, 1]) - expit(X[:, 0]))[y > 0].mean() < 0.03

@@ -74,8 +74,8 @@ def test_true_and_false_under_a_family_of_numbers(run, pets):
 
 def test_an_unseen_level_is_announced(run, pets):
     run(FIT)
-    pets[0].replace("EU", "eu").to_csv("new.csv", index=False)
-    assert "'region' has 'eu', which the model never saw, so the column was ignored in row 3, 7" in (
+    pets[0].replace("EU", "Europe").to_csv("new.csv", index=False)
+    assert "'region' has 'Europe', which the model never saw, so the column was ignored in row 3, 7" in (
         run("predict pets.bnb new.csv").err
     )
 

@@ -25,8 +25,8 @@ def fitted_kinds(schema: Schema, blocks: Iterable[Block]) -> dict[Column, Column
 def announce_unseen_levels(X: pd.DataFrame, blocks: Iterable[Block]) -> None:
     """Such a cell drops out of the prediction, and in a file it is often a known level spelt another way."""
     for column, levels in _levels(blocks, set(X.columns)):
-        known = set(map(spelling, levels))
-        if unseen := [value for value in factorise(X[column])[1].tolist() if spelling(value) not in known]:
+        known = {spelling(level).casefold() for level in levels}
+        if unseen := [value for value in factorise(X[column])[1].tolist() if spelling(value).casefold() not in known]:
             rows = X.index[X[column].isin(unseen)]
             warn(
                 f"Column {quoted(column)} has {listed(unseen)}, which the model never saw, so the column was ignored "
