@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import warnings
 
 import arviz as az
@@ -179,3 +182,11 @@ def test_the_model_runs_inside_a_users_own(playtennis):
     mcmc = numpyro.infer.MCMC(numpyro.infer.NUTS(outer), num_warmup=300, num_samples=1500, progress_bar=False)
     mcmc.run(jax.random.key(0), **estimator.encode(*playtennis))
     assert mcmc.get_samples()["yes"].mean() == pytest.approx(11 / 18, abs=0.015)
+
+
+@pytest.mark.slow
+def test_a_new_process_compiles_once():
+    script = "import bayesnb as nb; nb.NaiveBayes('nuts').fit(*nb.datasets.load_playtennis())"
+    environment = os.environ | {"JAX_LOG_COMPILES": "1"}
+    run = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True, check=True)
+    assert run.stderr.count("Finished XLA compilation of jit(advance_chains)") == 1

@@ -12,8 +12,8 @@ from bayesnb.data.table import Table
 from bayesnb.families.entries import row_range
 from bayesnb.families.source import Coded, Column, Reader, Support
 
-# Integers within this range of each other are their own codes, and need no hashing.
-_NARROW_RANGE = 2**17
+# Integers are their own codes, and need no hashing, while their range times the columns is within this.
+_NARROW_RANGE = 2**18
 
 
 def _columns_of(matrix: Any, positions: Sequence[int]) -> Any:
@@ -37,7 +37,7 @@ class ArrayTable(Table):
         if self.data.dtype.kind not in "iu":
             return super().levels(columns)
         positions, workers = self.positions(columns), workers_for(self.n_rows * len(columns))
-        chunks = row_blocks(self.n_rows, len(columns), 4 * CACHE_CELLS)
+        chunks = row_blocks(self.n_rows, len(columns), 2 * CACHE_CELLS)
 
         def extremes(rows: slice) -> tuple[int, int]:
             x = _columns_of(self.data[rows], positions)
@@ -45,16 +45,20 @@ class ArrayTable(Table):
 
         lows, highs = zip(*in_threads(extremes, chunks, workers=workers), strict=True)
         low, span = min(lows), max(highs) - min(lows) + 2
-        if span > _NARROW_RANGE or span * len(columns) > 64 * _NARROW_RANGE:
+        if span * len(columns) > _NARROW_RANGE:
             return super().levels(columns)
         codes = np.empty((len(columns), self.n_rows), np.min_scalar_type(span))
-        in_use, offsets = np.zeros(len(columns) * span, dtype=bool), np.arange(len(columns))[:, None] * span
+        in_use, offsets = np.zeros(len(columns) * span, dtype=bool), np.arange(len(columns)) * span
 
         def encode(rows: slice) -> None:
             # Narrowing first wraps around, which the subtraction undoes.
             narrow = _columns_of(self.data[rows], positions).astype(codes.dtype)
             codes[:, rows] = (narrow - np.array(low).astype(codes.dtype) + 1).T
-            in_use[(codes[:, rows] + offsets).ravel()] = True
+            # A column has nothing new to mark once every code in its range is in use.
+            lowest, highest = (extreme(codes[:, rows], axis=1) + offsets for extreme in (np.min, np.max))
+            unused = (~in_use).cumsum()
+            is_open = unused[highest] > unused[lowest - 1]
+            in_use[(codes[is_open, rows] + offsets[is_open, None]).ravel()] = True
 
         list(in_threads(encode, chunks, workers=workers))
         values: list[dict[int, Any]] = [{} for _ in columns]

@@ -112,6 +112,11 @@ class Block(ABC):
         return len(self.columns)
 
     @property
+    def overhead(self) -> int:
+        """How many cells a chunk should hold for each class, to outweigh the cost of its own statistics."""
+        return 16 * self.width
+
+    @property
     def scaling(self) -> Any:
         """The statistics that default priors scale to."""
         return self.statistics if self.reference is None else self.reference

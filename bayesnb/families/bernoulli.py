@@ -99,6 +99,10 @@ class BernoulliBlock(TableBlock):
     def width(self) -> int:
         return min(len(self.columns), 32)
 
+    @property
+    def overhead(self) -> int:
+        return 2 * len(self.columns)
+
     def read(self, source: Source) -> Reader:
         threshold = self.family.threshold
         counts = source.counts(self.columns, _ZERO_OR_ONE if threshold is None else _NOT_NEGATIVE)

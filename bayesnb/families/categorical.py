@@ -94,6 +94,10 @@ class CategoricalBlock(TableBlock):
     def tables(self) -> Tables:
         return Tables.of([len(levels) for levels in self.levels])
 
+    @property
+    def overhead(self) -> int:
+        return 2 * len(self.tables.owner)
+
     @cached_property
     def _cell_of(self) -> list[dict[Hashable, int]]:
         return [

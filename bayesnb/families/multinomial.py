@@ -54,6 +54,10 @@ class MultinomialBlock(TableBlock):
         return 32
 
     @property
+    def overhead(self) -> int:
+        return len(self.columns) // 2
+
+    @property
     def terms(self) -> Sequence[Column]:
         return (f"counts{self.setting.suffix}",)
 

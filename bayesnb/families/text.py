@@ -76,6 +76,10 @@ class TextBlock(MultinomialBlock):
     vocabulary: Any  # a sorted Arrow array
 
     @property
+    def overhead(self) -> int:
+        return len(self.vocabulary)
+
+    @property
     def terms(self) -> Sequence[Column]:
         return self.columns
 

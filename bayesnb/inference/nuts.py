@@ -81,7 +81,7 @@ def sample(plan: Plan, sampler: Sampler) -> Run:
     # Conjugate charts are already standard, so warm-up has only a step size to find.
     is_standard = target.coupling is None and all(factor.is_conjugate for factor in target.factors.values())
     warmup = sampler.warmup if sampler.warmup is not None else 200 if is_standard else 500
-    leg = 250 if target.dimension <= _SMALL_MODEL else 25
+    leg = 500 if target.dimension <= _SMALL_MODEL else 25
     shape = _Shape(warmup, leg, not is_standard, sampler.device.accelerated)
     accept = sampler.target_accept or (0.8 if is_standard else 0.9)
     with tqdm(
@@ -154,6 +154,8 @@ def _join(parts: list[dict[str, Array]], axis: int) -> dict[str, Array]:
 
 @functools.cache
 def _compiled(*, is_small: bool) -> Any:
+    # Imported during the first trace, NumPyro would change JAX's cache key, and the second call would compile again.
+    _ = numpyro.infer
     options = {"xla_backend_optimization_level": 1} if is_small else None
     return jax.jit(advance_chains, static_argnames="shape", compiler_options=options)
 
