@@ -30,7 +30,7 @@ def timed(call):
 def race(calls):
     """The first and the median time of each call."""
     first = [timed(call) for call in calls]
-    repeats = int(np.clip(2 / sum(first), 3, 100))
+    repeats = int(np.clip(4 / sum(first), 5, 100))
     return np.array(first), np.median([[timed(call) for call in calls] for _ in range(repeats)], axis=0)
 
 

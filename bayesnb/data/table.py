@@ -138,6 +138,10 @@ def factorise(series: pd.Series) -> tuple[Array, pd.Index]:
     """Compact codes and what they stand for. A blank string is a gap."""
     if isinstance(series.dtype, pd.CategoricalDtype):
         codes, distinct = series.array.codes, series.dtype.categories
+    elif isinstance(series.dtype, np.dtype) and series.dtype.kind in "iu":
+        # Without a hint pandas sizes its hash table for a distinct value in every row.
+        codes, found = pd.factorize(series.to_numpy(), size_hint=64)
+        distinct = pd.Index(found, copy=False)
     else:
         try:
             codes, distinct = series.factorize()

@@ -64,6 +64,7 @@ class CompoundWords(Words):
         self._alpha = _by_word(belief.concentration, position)
         self._modelled = np.ones(len(self._alpha)) if position is None else (position >= 0).astype(float)
         self._alpha[self._modelled == 0] = 1
+        self._models_all = position is None
         super().__init__(np.log(self._alpha))
 
     @cached_property
@@ -82,15 +83,16 @@ class CompoundWords(Words):
         return gammaln(self._alpha)
 
     def entries(self, word: Array, x: Array) -> Array:
-        if (x != np.floor(x)).any():
+        if (x != np.floor(x.clip(max=2**31))).any():
             return (gammaln(self._alpha[word] + x[:, None]) - self._log_gamma[word]) * self._modelled[word, None]
         # The same whole count of the same word comes again and again, so each pair is worked out once.
-        pairs, place = np.unique(word + 1j * x, return_inverse=True)
-        word = pairs.real.astype(np.intp)
-        return (log_rising(self._alpha[word], pairs.imag) * self._modelled[word, None])[place]
+        pairs, place = np.unique(x.astype(np.int64) * len(self._alpha) + word, return_inverse=True)
+        count, word = np.divmod(pairs, len(self._alpha))
+        return (log_rising(self._alpha[word], count) * self._modelled[word, None]).take(place, axis=0)
 
     def length(self, cells: Any) -> Array:
-        lengths, place = np.unique(cells @ self._modelled, return_inverse=True)
+        lengths = cells.sum(axis=1) if self._models_all else cells @ self._modelled
+        lengths, place = np.unique(lengths, return_inverse=True)
         total = np.broadcast_to(self._total + (self._total == 0), (len(lengths), len(self._total)))
         return -log_rising(total, lengths)[place]
 

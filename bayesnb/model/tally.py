@@ -47,7 +47,7 @@ def count(block: Block, read: Reader, membership: Membership) -> Any:
     """A block's statistics, from chunks of rows on every core."""
     remedy = "Use fewer columns, or merge rare classes."
     require_room(f"The {block.family.name} statistics", remedy, classes=membership.n_classes, columns=block.width)
-    cells = max(3 * CACHE_CELLS // 2, membership.n_classes * block.overhead)
+    cells = max(5 * CACHE_CELLS // 2, membership.n_classes * block.overhead)
     chunks = row_blocks(len(membership.outcome), block.width, cells)
     parts = in_threads(lambda rows: block.tally(read(rows), membership.rows(rows)), chunks)
     return functools.reduce(lambda total, part: total.merge(part), parts)
