@@ -1,4 +1,6 @@
+import importlib
 import os
+import pkgutil
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -6,6 +8,10 @@ from hypothesis import HealthCheck, settings
 import bayesnb as nb
 
 os.environ["MPLBACKEND"] = "agg"
+# Hypothesis tries the constants of whichever modules are loaded, so its examples repeat only once all of them are.
+for module in pkgutil.walk_packages(nb.__path__, "bayesnb."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

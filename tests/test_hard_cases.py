@@ -145,3 +145,25 @@ def test_a_constant_column_carries_no_evidence(method, family):
 def test_far_values_give_probabilities(method):
     model = gaussian(method, column(1, 2, 3, 10, 12, 19) * 1e-3, "AAABBB")
     assert_allclose(model.predict_proba(column(1e6, -1e100)).sum(axis=1), 1)
+
+
+@pytest.mark.parametrize("outlier", [99999.0, 999999999.0, 1e30])
+@pytest.mark.parametrize("weight", [1, 3])
+def test_leaving_out_an_outlier_equals_a_refit(penguins, outlier, weight):
+    X, y = penguins[0][["flipper_length_mm", "bill_depth_mm"]].copy(), penguins[1]
+    X.iloc[0, 0] = outlier
+    # Classes of equal weight have equally heavy tails, so each keeps a say even this far out.
+    weights = np.r_[weight, 20 / y[1:].map(y[1:].value_counts()).astype(float)]
+    model = nb.NaiveBayes(features=nb.Gaussian(prior=nb.NormalGamma(mean=100, strength=1e-3, shape=1, rate=30)))
+    refit = model.fit(X[1:], y[1:], weights[1:]).predict_proba(X[:1])[0]
+    assert_allclose(model.fit(X, y, weights).loo_proba(X, y, weights)[0], refit, rtol=1e-6)
+
+
+def test_leaving_out_a_huge_count_gives_probabilities():
+    X, y = np.array([[1e15, 0], [1, 2], [3, 1], [0, 2]]), list("AABB")
+    assert_allclose(nb.NaiveBayes(features="multinomial").fit(X, y).loo_proba(X, y).sum(axis=1), 1)
+
+
+def test_calibration_survives_weights_twelve_orders_apart():
+    X, weights = column(1e-300, 1e-120, 0, 0), [1e6, 1e-6, 1e-6, 1]
+    assert_allclose(nb.CalibratedNaiveBayes().fit(X, list("CAAB"), weights).predict_proba(X).sum(axis=1), 1)

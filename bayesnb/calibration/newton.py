@@ -92,7 +92,7 @@ def find_mode(evidence: Evidence, prior: WeightPrior, start: Parameters, toleran
         slope, curvature = _derivatives(evidence, evidence.probabilities(split(point)))
         slope -= precision * point
         slope[:n_terms] -= prior.cost
-        curvature += np.diag(precision + _ROUNDING * np.abs(curvature.diagonal()))
+        curvature = _with_prior(curvature, precision)
         goal = _bounded_peak(curvature, slope + curvature @ point, n_terms)
         if (goal - point) @ (slope - curvature @ (goal - point) / 2) < tolerance:
             return Mode(**split(goal), curvature=curvature)
@@ -114,6 +114,18 @@ def _derivatives(evidence: Evidence, prob: Array) -> tuple[Array, Array]:
     among_biases = _by_class(_by_class(np.diag(mass.sum(axis=1)) - mass @ prob.T).T)
     curvature = np.block([[local.root @ local.root.T, local.with_bias], [local.with_bias.T, among_biases]])
     return np.concatenate([local.slope, _by_class(evidence.residuals(prob).sum(axis=1))]), curvature
+
+
+def _with_prior(curvature: Array, precision: Array) -> Array:
+    """The posterior's curvature, positive definite whatever rounding did to the likelihood's."""
+    prior = np.diag(precision + _ROUNDING * np.abs(curvature.diagonal()))
+    try:
+        np.linalg.cholesky(curvature + prior)
+    except np.linalg.LinAlgError:
+        # Rows of huge weight and near certainty cancel by more than that share.
+        sizes, directions = np.linalg.eigh(curvature)
+        return directions * np.abs(sizes) @ directions.T + prior
+    return curvature + prior
 
 
 def _bounded_peak(curvature: Array, pull: Array, n_bounded: int) -> Array:

@@ -20,6 +20,8 @@ from bayesnb.limits import require_room
 _SCORE_CELLS = 2**19
 # A row of words is taken to be as wide as this many columns.
 _BAG_WIDTH = 32
+# No log density says more than this one, whose square still fits single precision.
+_CERTAIN = 1e12
 
 
 class Reading(NamedTuple):
@@ -120,7 +122,7 @@ class Layout:
         # Rows go last, where loops are long.
         readings = np.empty((self._starts[-1], *scores[0].shape[::-2]))
         np.concatenate([score.transpose(1, 2, 0) for score in scores], out=readings)
-        terms = readings[self.places[:, 0]]
+        terms = readings.clip(-_CERTAIN, _CERTAIN, out=readings)[self.places[:, 0]]
         for index in np.flatnonzero(self.places[:, 1] >= 0):
             joint, (_, stem, axis) = terms[index], self.places[index]
             # Where a cross drops out, its parts must not be taken away.

@@ -14,6 +14,8 @@ from bayesnb.conjugate.gamma import Gamma
 _LOG_2PI = math.log(2 * math.pi)
 # Under MLE, a class with no spread gets this share of its column's variance.
 VARIANCE_FLOOR = 1e-9
+# A smaller variance counts as none, since its precision would overflow.
+LEAST_VARIANCE = 1e-250
 
 
 class Moments(NamedTuple):
@@ -38,6 +40,10 @@ class Moments(NamedTuple):
         squares = remainder(self.squares, self.n * leverage * gap**2)
         return type(self)(n, self.mean - leverage * gap, squares * (n > 0))
 
+    def of_rows(self, outcome: Array) -> Self:
+        """The moments (row, column) of each row's own class."""
+        return type(self)(*(field.take(outcome, axis=0) for field in self))
+
     def for_classes(self, index: Array) -> Self:
         return type(self)(*(append_zero(field, axis=0)[index] for field in self))
 
@@ -55,8 +61,8 @@ class Moments(NamedTuple):
     def mle(self, pooled: Self | None = None) -> Parameters:
         """A class with no rows takes its column's pooled values."""
         pooled = self.pooled() if pooled is None else pooled
-        overall = np.where(pooled.variance > 0, pooled.variance, 1.0)
-        variance = np.where(self.squares > 0, self.variance, VARIANCE_FLOOR * overall)
+        overall = np.where(pooled.variance > LEAST_VARIANCE, pooled.variance, 1.0)
+        variance = np.where(self.variance > LEAST_VARIANCE, self.variance, VARIANCE_FLOOR * overall)
         return {
             "mean": np.where(self.n > 0, self.mean, pooled.mean),
             "precision": 1 / np.where(self.n > 0, variance, overall),

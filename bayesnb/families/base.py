@@ -5,7 +5,7 @@ and the derivation from those to priors, likelihoods and predictions. A `Scorer`
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self
@@ -157,6 +157,10 @@ class Block(ABC):
     @abstractmethod
     def left_out(self, cells: Cells, membership: Membership) -> Array:
         """Terms of training rows under the setting's rule, each with its own copies taken out of the fit."""
+
+    def left_out_of_all(self, read: Reader, membership: Membership) -> Callable[[slice], Array]:
+        """`left_out` for slices of all the training rows, at which a block may take a second look."""
+        return lambda rows: self.left_out(read(rows), membership.rows(rows))
 
     @abstractmethod
     def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:

@@ -51,7 +51,8 @@ class Bell(Scorer):
         """Element by element, for an x that broadcasts against the fields."""
         xp = namespace(x, self.location)
         present = ~xp.isnan(x)
-        squares = ((xp.where(present, x, 0.0) - self.location) * self.sharpness) ** 2
+        with np.errstate(over="ignore"):
+            squares = ((xp.where(present, x, 0.0) - self.location) * self.sharpness) ** 2
         fall = squares if self.power is None else self.power * xp.log1p(squares)
         return xp.where(present, self.log_peak - fall, 0.0)
 
@@ -59,8 +60,7 @@ class Bell(Scorer):
         # Rows go last, where loops are long.
         arrays = {field.name: getattr(self, field.name) for field in fields(Bell)}
         upright = Bell(**{name: None if array is None else array[..., None] for name, array in arrays.items()})
-        with np.errstate(over="ignore"):
-            return upright.log_density(cells.T.copy()).T
+        return upright.log_density(cells.T.copy()).T
 
     @cached_property
     def _centre(self) -> Array:
@@ -76,12 +76,11 @@ class Bell(Scorer):
             return device.run(
                 summed_bell, (cells - self._centre) * self.sharpness.max(axis=0), *scaled, width=location.size
             )
-        if self.power is None:
+        if self.power is None and np.abs(self.sharpness * location).max() < math.sqrt(_SAFE_TO_EXPAND):
             precision = self.sharpness**2
-            if (precision * location**2).max() < _SAFE_TO_EXPAND:
-                expanded = precision, 2 * precision * location, self.log_peak - precision * location**2
-                width = cells.shape[1] if cells.shape[1] <= _COLUMNS_AT_ONCE else cells.shape[1] // 16
-                return device.run(_expanded_normal, cells, self._centre, *expanded, width=width)
+            expanded = precision, 2 * precision * location, self.log_peak - precision * location**2
+            width = cells.shape[1] if cells.shape[1] <= _COLUMNS_AT_ONCE else cells.shape[1] // 16
+            return device.run(_expanded_normal, cells, self._centre, *expanded, width=width)
         # A few columns at a time leave room in the cache for long runs of rows.
         total = np.zeros((len(cells), len(location)), order="F")
         most = min(max(CACHE_CELLS // (len(location) * min(len(cells), 512)), 10), _COLUMNS_AT_ONCE)

@@ -1,16 +1,17 @@
 """Numbers: x | y=c ~ Normal(μ[c], 1 / τ[c]), with a Normal-Gamma prior on (μ, τ)."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial, reduce
 from typing import Any
 
 import numpy as np
 
 from bayesnb.backend.arrays import Array, ratio
 from bayesnb.backend.deferred import dist, jnp
+from bayesnb.backend.threads import row_blocks
 from bayesnb.conjugate.factor import Factor, Parameters
-from bayesnb.conjugate.normal_gamma import Moments, NormalGamma
+from bayesnb.conjugate.normal_gamma import LEAST_VARIANCE, Moments, NormalGamma
 from bayesnb.errors import InputError
 from bayesnb.families.base import Block, Family, Scorer, Variable, observe_column
 from bayesnb.families.bell import AveragedNormal, Bell
@@ -21,8 +22,8 @@ from bayesnb.priors.stated import Stated, check_stated
 
 # Each way to state a spread, as the power of it that is the precision.
 _SPREADS = {"precision": 1.0, "variance": -1.0, "sd": -2.0}
-# Precisions of columns with less variance than this would overflow.
-_LEAST_VARIANCE = 1e-250
+# A cell swamps the others if their squares are below this share of the whole, so that subtraction blurs them.
+_SWAMPED = 1e-5
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,7 @@ def moments_of(cells: Array, membership: Membership) -> Moments:
     indicator, outcome = membership.indicator(), membership.outcome
     some_row = np.zeros(membership.n_classes, np.intp)
     some_row[outcome] = np.arange(len(outcome))
-    origin, gaps = cells[some_row], np.isnan(cells)
-    has_gaps = gaps.any()
+    origin, has_gaps = cells[some_row], np.isnan(cells.max(initial=0.0))
     if has_gaps:
         for label in np.flatnonzero(np.isnan(origin).any(axis=1)):
             lacking, rows = np.flatnonzero(np.isnan(origin[label])), np.flatnonzero(outcome == label)
@@ -71,6 +71,7 @@ def moments_of(cells: Array, membership: Membership) -> Moments:
     deviation = origin.T.take(outcome, axis=1).T if by_column else origin.take(outcome, axis=0)
     np.subtract(cells, deviation, out=deviation)
     if has_gaps:
+        gaps = np.isnan(cells)
         np.copyto(deviation, 0.0, where=gaps)
         n = indicator @ (~gaps).astype(float)
     else:
@@ -83,15 +84,15 @@ def moments_of(cells: Array, membership: Membership) -> Moments:
 def default_prior(moments: Moments) -> NormalGamma:
     """Two rows' worth of belief in a typical within-class variance, and means spread as the column is."""
     pooled = moments.pooled()
-    overall = np.where(pooled.variance > _LEAST_VARIANCE, pooled.variance, 1.0)
+    overall = np.where(pooled.variance > LEAST_VARIANCE, pooled.variance, 1.0)
     # The median ignores an outlier in one class, and how far apart the classes lie.
-    has_spread = moments.variance > _LEAST_VARIANCE
+    has_spread = moments.variance > LEAST_VARIANCE
     ordered, count = np.sort(np.where(has_spread, moments.variance, np.inf), axis=0), has_spread.sum(axis=0)
     median = np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), axis=0).mean(axis=0)
     within = np.where(count > 0, median, overall)
     # A prior on the means that reaches every class never inflates a distant one's variance.
     reach = np.where(moments.n > 0, (moments.mean - pooled.mean) ** 2, 0.0).max(axis=0)
-    strength = np.clip(within / np.maximum(overall, reach), _LEAST_VARIANCE, 1.0)
+    strength = np.clip(within / np.maximum(overall, reach), LEAST_VARIANCE, 1.0)
     return NormalGamma(pooled.mean, strength, 1.0, within)
 
 
@@ -103,7 +104,7 @@ class GaussianBlock(NumericBlock):
     @cached_property
     def varies(self) -> Array:
         """1 for each column that varied in training, and 0 for a constant one, which carries no evidence."""
-        return (self.scaling.pooled().variance > _LEAST_VARIANCE).astype(float)
+        return (self.scaling.pooled().variance > LEAST_VARIANCE).astype(float)
 
     def make_factors(self) -> dict[str, Factor]:
         moments = self.statistics._replace(n=self.statistics.n * self.varies)
@@ -134,21 +135,46 @@ class GaussianBlock(NumericBlock):
     def averaged(self, draws: Parameters) -> Scorer:
         return AveragedNormal.of(self.varies, draws)
 
-    def left_out(self, cells: Array, membership: Membership) -> Array:
-        prior, moments = self.factors[""]
-        outcome, pooled = membership.outcome, moments.pooled()
+    def _without(self, cells: Array, membership: Membership) -> tuple[Moments, Moments, Array]:
+        """The moments of each cell's class and of its column without it, and whether it swamps either."""
+        moments = self.factors[""].statistics
         x, weight = np.nan_to_num(cells), ~np.isnan(cells) * membership.copies[:, None] * self.varies
+        own, pooled = moments.of_rows(membership.outcome), moments.pooled()
+        own_rest, pooled_rest = own.without(x, weight), pooled.without(x, weight)
+        swamps = (own_rest.squares < _SWAMPED * own.squares) | (pooled_rest.squares < _SWAMPED * pooled.squares)
+        return own_rest, pooled_rest, swamps
 
-        def density(prior: NormalGamma, moments: Moments) -> Bell:
+    def left_out_of_all(self, read: Reader, membership: Membership) -> Callable[[slice], Array]:
+        def tally_of_swamped(rows: slice) -> Moments:
+            cells, own = read(rows), membership.rows(rows)
+            is_out = self._without(cells, own)[2] | (own.copies == 0)[:, None]
+            return moments_of(np.where(is_out, np.nan, cells), own)
+
+        chunks = row_blocks(len(membership.outcome), self.width)
+        swamped = cache(lambda: reduce(Moments.merge, map(tally_of_swamped, chunks)))
+        return lambda rows: self.left_out(read(rows), membership.rows(rows), swamped)
+
+    def left_out(self, cells: Array, membership: Membership, swamped: Callable[[], Moments] | None = None) -> Array:
+        """`swamped` counts the other cells afresh, for an outlier such as 999999999 that subtraction cannot undo."""
+        prior, moments = self.factors[""]
+        outcome, (rest, pooled_rest, swamps) = membership.outcome, self._without(cells, membership)
+        is_constant = pooled_rest.squares == 0
+        if swamped and swamps.any():
+            recounted = swamped().of_rows(outcome)
+            is_alone = swamps & np.isclose(recounted.n, rest.n, rtol=1e-9, atol=0)
+            rest = Moments(*np.where(is_alone, recounted, rest))
+            is_constant &= swamped().pooled().squares == 0
+
+        def density(prior: NormalGamma, moments_used: Moments) -> Bell:
+            posterior = prior.update(moments_used)
             if self.setting.rule == "exact":
-                return Bell.student(self.varies, prior.update(moments))
-            point = moments.mle(pooled) if self.setting.rule == "mle" else prior.update(moments).mode()
+                return Bell.student(self.varies, posterior)
+            point = moments_used.mle(moments.pooled()) if self.setting.rule == "mle" else posterior.mode()
             return Bell.normal(self.varies, point)
 
-        own_prior = NormalGamma(*(field.take(outcome, axis=0) for field in prior))
-        own = density(own_prior, Moments(*(field.take(outcome, axis=0) for field in moments)).without(x, weight))
+        own = density(NormalGamma(*(field.take(outcome, axis=0) for field in prior)), rest)
         terms = with_own_class(density(prior, moments).terms(cells), outcome, own.log_density(cells))
-        terms[pooled.without(x, weight).squares == 0] = 0
+        terms[is_constant] = 0
         return terms
 
     def draw_cells(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> Array:

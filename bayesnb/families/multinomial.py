@@ -123,7 +123,10 @@ class MultinomialBlock(TableBlock):
         before = weights.T[word]
         own = (np.arange(len(row)), membership.outcome[row])
         after = before * kept[:, None]
-        after[own] = remainder(after[own], removed)
+        # The prior's share stays, however small beside the count that goes.
+        counts = self.factors[""].statistics.n[own[1], word]
+        prior = np.broadcast_to(self.factors[""].prior.pseudo_counts(self.setting.rule), weights.shape)
+        after[own] = (remainder(counts, removed) + prior[own[1], word]) * kept
         totals = remainder(totals, row_sums(cells, before - after))
         x, after[~kept] = x * kept, 1
         length = row_sums(cells, x)

@@ -12,14 +12,13 @@ from bayesnb.model.model import CLASS, Model
 
 def left_out_joint(model: Model, source: Source, membership: Membership) -> Callable[[slice], Array]:
     """For a slice of the training rows, their log joint (row, class)."""
-    parts = [(block, block.read(source)) for block in model.blocks.values()]
+    parts = [block.left_out_of_all(block.read(source), membership) for block in model.blocks.values()]
     # Small parts stay in the cache, but each part makes a few passes over all the parameters.
     cells = max([2**16, *(4 * model.dimension(name) for name in model.blocks)])
-    width = max((len(block.terms) for block, _ in parts), default=1) * len(model.classes)
+    width = max((len(block.terms) for block in model.blocks.values()), default=1) * len(model.classes)
 
     def of_part(rows: slice) -> Array:
-        own = membership.rows(rows)
-        return sum((block.left_out(read(rows), own).sum(axis=1) for block, read in parts), _log_shares(model, own))
+        return sum((terms(rows).sum(axis=1) for terms in parts), _log_shares(model, membership.rows(rows)))
 
     return lambda rows: np.concatenate(list(in_threads(of_part, blocks_within(rows, width, cells))))
 
