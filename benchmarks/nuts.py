@@ -53,14 +53,13 @@ def least_ess(draws):
 
 
 def refit(X, y):
-    """Median seconds of the whole fit and of its sampling, and the last model."""
-    wholes, samplings = [], []
+    """Medians of the whole fit's seconds, its sampling's seconds and its least ESS."""
+    runs = []
     for seed in range(10):
         began = time.perf_counter()
         model = nb.NaiveBayes("nuts", random_state=seed).fit(X, y)
-        wholes.append(time.perf_counter() - began)
-        samplings.append(model.diagnostics_.seconds)
-    return np.median(wholes[1:]), np.median(samplings[1:]), model
+        runs.append([time.perf_counter() - began, model.diagnostics_.seconds, least_ess(model.to_arviz())])
+    return np.median(runs[1:], axis=0)
 
 
 def command_seconds():
@@ -74,10 +73,11 @@ def main():
     parser.add_argument("--pymc-python", required=True)
     pymc = parser.parse_args().pymc_python
     peer(pymc, "nutpie")  # fills its compiler's cache
-    rows = {"row-wise NumPyro": peer(sys.executable, "numpyro"), "PyMC with nutpie": peer(pymc, "nutpie")}
+    peers = {"row-wise NumPyro": (sys.executable, "numpyro"), "PyMC with nutpie": (pymc, "nutpie")}
+    rows = {name: np.median([peer(*how) for _ in range(3)], axis=0) for name, how in peers.items()}
     first = np.median([float(run(sys.executable, "-c", FIRST_FIT)) for _ in range(3)])
-    whole, sampling, model = refit(X, y)
-    rows["bayesnb"] = first, sampling, least_ess(model.to_arviz())
+    whole, sampling, ess = refit(X, y)
+    rows["bayesnb"] = first, sampling, ess
     table = pd.DataFrame(rows, index=["first fit, s", "sampling, s", "least bulk ESS"]).T
     print(table.round(3).to_string(), "\n")
 

@@ -70,7 +70,7 @@ def test_float32_with_a_million_rows_near_a_billion():
 def test_the_kernels_lower(platform, dtype):
     target = plan(nb.NaiveBayes(features=MIXED_FEATURES).fit(MIXED, Y).model_.factors, {}).target
     z, cells, table = np.zeros((4, target.dimension), dtype), np.zeros((1024, 5), dtype), np.ones((3, 5), dtype)
-    chains = nuts._Chain(z, np.ones(4, dtype), z + 1, np.zeros((4, 4), np.uint32))
+    chains = nuts._Chain(z, np.ones(4, dtype), z + 1, np.zeros((4, 2), np.uint32))
     advance = functools.partial(nuts.advance_chains, shape=nuts._Shape(200, 250, learn_mass=False, vectorised=True))
     for kernel, *arguments in [
         (advance, target, chains, 0, 200, 0.8),

@@ -62,6 +62,10 @@ class Bell(Scorer):
         upright = Bell(**{name: None if array is None else array[..., None] for name, array in arrays.items()})
         return upright.log_density(cells.T.copy()).T
 
+    def total(self, cells: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return summed_bell(cells, self.location, self.sharpness, self.log_peak, self.power)
+
     @cached_property
     def _centre(self) -> Array:
         return np.sort(self.location, axis=0)[len(self.location) // 2]

@@ -73,17 +73,15 @@ class _Shape(NamedTuple):
 
 
 def sample(plan: Plan, sampler: Sampler) -> Run:
-    target, randomness, began = (
-        plan.target,
-        Randomness([sampler.seed, 0], sampler.device),
-        time.perf_counter(),
-    )
+    target, began = plan.target, time.perf_counter()
+    randomness = Randomness([sampler.seed, 0], sampler.device)
+    is_conjugate = all(factor.is_conjugate for factor in target.factors.values())
     # Conjugate charts are already standard, so warm-up has only a step size to find.
-    is_standard = target.coupling is None and all(factor.is_conjugate for factor in target.factors.values())
+    is_standard = is_conjugate and target.coupling is None
     warmup = sampler.warmup if sampler.warmup is not None else 200 if is_standard else 500
     leg = 500 if target.dimension <= _SMALL_MODEL else 25
     shape = _Shape(warmup, leg, not is_standard, sampler.device.accelerated)
-    accept = sampler.target_accept or (0.8 if is_standard else 0.9)
+    accept = sampler.target_accept or (0.8 if is_conjugate else 0.9)
     with tqdm(
         total=sampler.chains * (warmup + sampler.draws),
         desc=f"NUTS on {target.dimension:,} parameters, {sampler.chains} chains",
@@ -116,7 +114,7 @@ def _run_chains(
         randomness.generator.uniform(-2, 2, (chains, dimension)).astype(device.precision),
         np.full(chains, max(dimension, 1) ** -0.25, device.precision),
         np.ones((chains, dimension), device.precision),
-        randomness.generator.integers(2**32, size=(chains, 4), dtype=np.uint32),
+        randomness.generator.integers(2**32, size=(chains, 2), dtype=np.uint32),
     )
     # An accelerator takes its chains in step. A CPU core does better with one at a time.
     groups = np.array_split(np.arange(chains), min(chains, len(device.processors())) if shape.vectorised else chains)
@@ -181,8 +179,8 @@ def _advance(target: Target, first: Array, length: Array, accept: Array, shape: 
         target_accept_prob=accept,
         trajectory_length=None,
         max_tree_depth=_MAX_TREE_DEPTH,
-        # This generator compiles sooner than JAX's default.
-        rng_key=jax.random.wrap_key_data(chain.key, impl="rbg"),
+        # The quickest generator on a CPU whose keys have 64 bits.
+        rng_key=jax.random.wrap_key_data(chain.key, impl="philox4x32"),
     )
     state = state._replace(i=state.i + first)
 
