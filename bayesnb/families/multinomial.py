@@ -77,7 +77,7 @@ class MultinomialBlock(TableBlock):
         def without_gaps(rows: slice) -> Any:
             cells = counts(rows)
             # A stored zero would meet log 0 under MLE.
-            return cells if (cells.data > 0).all() else with_values(cells, np.nan_to_num(cells.data))
+            return cells if cells.data.min(initial=1) > 0 else with_values(cells, np.nan_to_num(cells.data))
 
         return without_gaps
 

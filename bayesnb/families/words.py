@@ -102,9 +102,11 @@ class CompoundWords(Words):
         is_worthwhile = cells.nnz > n_words and 0 < 2 * self._alpha.size <= _TABULATED_CELLS
         with _TABULATING:
             table = self._tabulated if is_worthwhile else self.log_prob[None]
-        count = np.clip(x, 1, len(table)).astype(cells.indices.dtype)
-        is_tabulated = count == x
-        place = (count - 1) * n_words + cells.indices
+        place = np.clip(x, 1, len(table), out=np.empty_like(cells.indices), casting="unsafe")
+        is_tabulated = place == x
+        place -= 1
+        place *= n_words
+        place += cells.indices
         shape = (cells.shape[0], len(table) * n_words)
         chosen = sparse.csr_array((is_tabulated.astype(float), place, cells.indptr), shape)
         total = chosen @ table.reshape(shape[1], len(self._total)) + self.length(cells)

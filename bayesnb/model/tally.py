@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesnb.backend.arrays import Array, append_zero
-from bayesnb.backend.threads import CACHE_CELLS, in_threads, row_blocks
+from bayesnb.backend.threads import CACHE_CELLS, core_count, in_threads, row_blocks
 from bayesnb.families.base import Block
 from bayesnb.families.levels import in_order
 from bayesnb.families.source import Membership, Reader
@@ -47,7 +47,9 @@ def count(block: Block, read: Reader, membership: Membership) -> Any:
     """A block's statistics, from chunks of rows on every core."""
     remedy = "Use fewer columns, or merge rare classes."
     require_room(f"The {block.family.name} statistics", remedy, classes=membership.n_classes, columns=block.width)
-    cells = max(5 * CACHE_CELLS // 2, membership.n_classes * block.overhead)
-    chunks = row_blocks(len(membership.outcome), block.width, cells)
+    # Each chunk pays for tables of its own, so large tables call for few chunks, though still one for each core.
+    n_rows, overhead = len(membership.outcome), membership.n_classes * block.overhead
+    share = -(-n_rows // core_count()) * block.width
+    chunks = row_blocks(n_rows, block.width, max(5 * CACHE_CELLS // 2, overhead, min(share, 4 * overhead)))
     parts = in_threads(lambda rows: block.tally(read(rows), membership.rows(rows)), chunks)
     return functools.reduce(lambda total, part: total.merge(part), parts)
