@@ -114,7 +114,7 @@ class Block(ABC):
     @property
     def overhead(self) -> int:
         """How many cells a chunk should hold for each class, to outweigh the cost of its own statistics."""
-        return 16 * self.width
+        return 4 * self.width
 
     @property
     def scaling(self) -> Any:
