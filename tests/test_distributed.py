@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import dask
@@ -115,3 +117,14 @@ def test_errors_name_the_cause(penguins):
         model.loo_proba(table, y)
     with pytest.raises(nb.InputError, match="'body_mass_g' holds inf in row 0"):
         model.predict_proba(table.assign(body_mass_g=np.inf).partitions[0]).compute()
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_the_command_fits_a_folder(cluster, penguins, tmp_path, on_cluster):
+    X, y = penguins
+    dd.from_pandas(X.assign(species=y), npartitions=3).to_parquet(tmp_path / "parts")
+    where = ["--scheduler", cluster.scheduler_address] * on_cluster
+    command = ["fit", "parts", "--target", "species", "--out", "m.bnb", *where]
+    subprocess.run([sys.executable, "-m", "bayesnb.cli", *command], cwd=tmp_path, check=True)
+    expected = nb.NaiveBayes().fit(X, y).predict_proba(X)
+    assert_allclose(nb.load(tmp_path / "m.bnb").predict_proba(X), expected, atol=1e-9)
