@@ -167,3 +167,9 @@ def test_leaving_out_a_huge_count_gives_probabilities():
 def test_calibration_survives_weights_twelve_orders_apart():
     X, weights = column(1e-300, 1e-120, 0, 0), [1e6, 1e-6, 1e-6, 1]
     assert_allclose(nb.CalibratedNaiveBayes().fit(X, list("CAAB"), weights).predict_proba(X).sum(axis=1), 1)
+
+
+def test_leaving_out_the_only_count_under_a_prior_below_one():
+    X, y = np.array([[1, 1], [0, 2], [3, 1], [1, 2]]), list("AABB")
+    model = nb.NaiveBayes("map", features=nb.Multinomial(concentration=0.5)).fit(X, y)
+    assert model.loo_proba(X, y)[0].tolist() == [0, 1]

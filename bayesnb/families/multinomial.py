@@ -126,7 +126,7 @@ class MultinomialBlock(TableBlock):
         # The prior's share stays, however small beside the count that goes.
         counts = self.factors[""].statistics.n[own[1], word]
         prior = np.broadcast_to(self.factors[""].prior.pseudo_counts(self.setting.rule), weights.shape)
-        after[own] = (remainder(counts, removed) + prior[own[1], word]) * kept
+        after[own] = np.maximum(remainder(counts, removed) + prior[own[1], word], 0) * kept
         totals = remainder(totals, row_sums(cells, before - after))
         x, after[~kept] = x * kept, 1
         length = row_sums(cells, x)
