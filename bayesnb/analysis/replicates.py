@@ -15,7 +15,7 @@ from bayesnb.analysis.intervals import affordable_draws
 from bayesnb.analysis.names import as_text
 from bayesnb.analysis.simulation import share_draws, simulate_columns
 from bayesnb.analysis.variables import ParameterSource, Selection, one_value
-from bayesnb.backend.arrays import Array, log
+from bayesnb.backend.arrays import Array, evenly_spaced, log
 from bayesnb.backend.threads import in_threads
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.data.labels import Labelled
@@ -90,7 +90,7 @@ def row_groups(
 def _score_rows(fit: Fit, table: Table, outcome: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
     """log p(x, y | θ) under every draw, and a class from p(y | x, θ) under `count` of them, both (draw, row)."""
     n_draws, n_classes = fit.n_draws, len(fit.classes)
-    joint, spaced = fit.log_joint_draws(table, n_draws), np.arange(count) * n_draws // count
+    joint, spaced = fit.log_joint_draws(table, n_draws), evenly_spaced(count, n_draws)
     log_likelihood, predicted = np.empty((n_draws, table.n_rows)), np.empty((count, table.n_rows), dtype=int)
     blocks = blocks_under_draws(fit, table.n_rows, n_draws)
 

@@ -53,6 +53,11 @@ def append_zero(values: Array, axis: int = -1) -> Array:
     return xp.concatenate([values, xp.zeros(shape, values.dtype)], axis=axis)
 
 
+def evenly_spaced(count: int, length: int) -> Array:
+    """`count` indices spread over a length, so that a few draws come from every chain."""
+    return np.arange(count) * length // count
+
+
 def next_power_of_two(length: int) -> int:
     """The length to pad to, so that nearby lengths share one compilation."""
     return 1 << max(length - 1, 0).bit_length()

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, append_zero
+from bayesnb.backend.arrays import Array, append_zero, evenly_spaced
 from bayesnb.backend.device import HOST, Device
 from bayesnb.backend.threads import row_blocks
 from bayesnb.calibration.newton import Mode
@@ -72,7 +72,7 @@ class Calibrated:
     def draws(self, count: int) -> Parameters:
         count = min(count, self.n_draws)
         if self.run is not None:
-            spaced = np.arange(count) * self.n_draws // count
+            spaced = evenly_spaced(count, self.n_draws)
             return self._aligned({name: values[spaced] for name, values in self.run.draws[WEIGHTS].items()})
         z = np.random.default_rng([self.tables.sampler.seed, 0]).standard_normal((count, len(self.mode.curvature)))
         return self._aligned(normal_draws(self.mode, z))

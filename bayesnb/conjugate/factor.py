@@ -18,12 +18,7 @@ class NoModeError(InputError):
     """The posterior density is unbounded, so MAP has no answer."""
 
 
-class Likelihood(Protocol):
-    def log_likelihood(self, parameters: Parameters) -> Array:
-        """The log density of all the rows behind these statistics."""
-
-
-class Statistics(Likelihood, Protocol):
+class Statistics(Protocol):
     """All that a likelihood needs to know of the rows, for each class."""
 
     def merge(self, other: Self) -> Self:
@@ -63,6 +58,8 @@ class Conjugate(Protocol):
 
 
 class Factor(NamedTuple):
+    """A `Prior`, and statistics whose `log_likelihood(parameters)` is that of all the rows behind them."""
+
     prior: Any
     statistics: Any
 

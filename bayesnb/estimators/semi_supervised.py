@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from bayesnb.backend.arrays import Array
 from bayesnb.data.labels import Labelled
@@ -13,7 +12,7 @@ from bayesnb.estimators.base import Fitted, announce, require_labels
 from bayesnb.families.base import Block
 from bayesnb.inference.methods import model_for
 from bayesnb.inference.nuts import Sampler
-from bayesnb.inference.predictor import in_blocks
+from bayesnb.inference.predictor import normalise
 from bayesnb.inference.unlabelled import infer_with_unlabelled, settle, supervised
 from bayesnb.model.model import Assumptions, Model
 from bayesnb.model.tally import Tally
@@ -59,7 +58,7 @@ def _warn_of_harm(
         part, table = model_for("exact", _tally(blocks, train), model.assumptions), labelled.table.take(test)
         fits = supervised(part, sampler), settle(part, sampler, unlabelled, weights, _ROUGHLY_SETTLED).fit
         for which, fit in enumerate(fits):
-            proba = softmax(in_blocks(fit, len(test), fit.log_joint(table)), axis=1)
+            proba, _ = normalise(fit, len(test), fit.log_joint(table))
             is_wrong[which, test] = proba.argmax(axis=1) != outcome[test]
             brier[which, test] = ((proba - np.eye(len(model.classes))[outcome[test]]) ** 2).sum(axis=1)
     (without, with_them), loss = is_wrong.sum(axis=1), (brier[1] - brier[0])[fold >= 0]

@@ -15,7 +15,7 @@ import numpy as np
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.deferred import numpyro
 from bayesnb.backend.device import Device
-from bayesnb.conjugate.factor import Factor, Parameters, Rule
+from bayesnb.conjugate.factor import Factor, Parameters, Rule, Statistics
 from bayesnb.families.source import Cells, Column, Membership, Reader, Source
 
 
@@ -95,7 +95,7 @@ class Block(ABC):
     def read(self, source: Source) -> Reader: ...
 
     @abstractmethod
-    def tally(self, cells: Cells, membership: Membership) -> Any:
+    def tally(self, cells: Cells, membership: Membership) -> Statistics:
         """The statistics of these rows."""
 
     def restart(self, source: Source) -> tuple["Block", Reader]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from bayesnb.backend.arrays import Array
+from bayesnb.backend.arrays import Array, evenly_spaced
 from bayesnb.backend.device import Device
 from bayesnb.backend.randomness import Randomness
 from bayesnb.backend.threads import blocks_within, in_threads, row_blocks
@@ -78,7 +78,7 @@ class Fit:
         """At most `count` draws (draw, class, ...) of a block's parameters, or of those named `CLASS`."""
         count = min(count or self.n_draws, self.n_draws)
         if self.run is not None:
-            spaced = slice(None) if count == self.n_draws else np.arange(count) * self.n_draws // count
+            spaced = slice(None) if count == self.n_draws else evenly_spaced(count, self.n_draws)
             return {key: value[spaced] for key, value in by_block(self.run.draws)[name].items()}
         drawn = self._drawn.get(name, {})
         if not drawn or len(next(iter(drawn.values()))) != count:

@@ -55,8 +55,10 @@ def in_blocks(predictor: Predictor, n_rows: int, scores: Callable[[slice], Array
     return result
 
 
-def probabilities(predictor: Predictor, n_rows: int, joint: Callable[[slice], Array], *, log: bool = False) -> Array:
-    """The softmax of `joint`. A row that is impossible under every class gets the class probabilities."""
+def normalise(
+    predictor: Predictor, n_rows: int, joint: Callable[[slice], Array], *, log: bool = False
+) -> tuple[Array, int]:
+    """The softmax of `joint`, and how many rows were impossible under every class and got the class probabilities."""
     impossible = []
 
     def normalised(rows: slice) -> Array:
@@ -71,10 +73,15 @@ def probabilities(predictor: Predictor, n_rows: int, joint: Callable[[slice], Ar
         total = weights.sum(axis=1, keepdims=True)
         return scores - np.log(total) if log else np.divide(weights, total, out=weights)
 
-    result = in_blocks(predictor, n_rows, normalised)
-    if impossible:
+    return in_blocks(predictor, n_rows, normalised), sum(impossible)
+
+
+def probabilities(predictor: Predictor, n_rows: int, joint: Callable[[slice], Array], *, log: bool = False) -> Array:
+    """`normalise` for a user, who is told of any impossible rows."""
+    result, n_impossible = normalise(predictor, n_rows, joint, log=log)
+    if n_impossible:
         warn(
-            f"{sum(impossible):,} of {n_rows:,} rows have probability zero under every class, so they get the "
+            f"{n_impossible:,} of {n_rows:,} rows have probability zero under every class, so they get the "
             "class probabilities. Unsmoothed estimates do this; method='exact' does not."
         )
     return result

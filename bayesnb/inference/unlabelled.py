@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
-from scipy.special import softmax
 
 from bayesnb.backend.arrays import Array, next_power_of_two, pad_rows
 from bayesnb.backend.deferred import jax
@@ -18,7 +17,7 @@ from bayesnb.families.source import Membership, Source
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.methods import infer, require_room_for_draws
 from bayesnb.inference.nuts import Sampler, sample
-from bayesnb.inference.predictor import in_blocks
+from bayesnb.inference.predictor import normalise
 from bayesnb.inference.target import coupled_plan
 from bayesnb.model.model import CLASS, Model, by_block
 from bayesnb.model.tally import Tally, count
@@ -85,10 +84,7 @@ def expectation_maximisation(model: Model, sampler: Sampler, rows: Source, weigh
     readers = [block.read(rows) for block in model.tally.blocks]
 
     def expect(fit: Fit) -> Array:
-        joint = in_blocks(fit, rows.n_rows, fit.log_joint(rows))
-        # The labelled rows' unsmoothed estimates can rule a row out altogether.
-        joint[(joint == -np.inf).all(axis=1)] = fit.log_shares
-        return softmax(joint, axis=1)
+        return normalise(fit, rows.n_rows, fit.log_joint(rows))[0]
 
     def completed(labelled: Tally, shares: Array) -> Tally:
         weights, blocks = shares * weight[:, None], []
