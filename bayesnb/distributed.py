@@ -16,7 +16,8 @@ import pandas as pd
 
 from bayesnb.backend.threads import one_thread
 from bayesnb.data.inputs import as_table
-from bayesnb.data.labels import Labelled, common_dtype
+from bayesnb.data.labels import Conventions, Labelled, common_dtype
+from bayesnb.data.weights import Weighting
 from bayesnb.errors import InputError
 from bayesnb.families.base import Block
 from bayesnb.model.tally import Tally
@@ -47,7 +48,7 @@ class Counted(NamedTuple):
 class Partitions:
     """The lazy partitions of X, each with its labels and weights."""
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any = None) -> None:
+    def __init__(self, X: Any, y: Any, sample_weight: Any, conventions: Conventions) -> None:
         X, given = _as_frame(X), [y] if sample_weight is None else [y, sample_weight]
         for name, series in zip(("y", "sample_weight"), given, strict=False):
             if not isinstance(series, dd.Series) or series.npartitions != X.npartitions:
@@ -55,9 +56,11 @@ class Partitions:
         # As one collection they are read once, and Dask cannot regroup the partitions of one alone.
         meta = _joined(X._meta, *(series._meta for series in given))
         options = {"meta": meta, "align_dataframes": False, "enforce_metadata": False}
-        self._target, self.example = y.name, X._meta_nonempty
+        self._target, self.example, self._conventions = y.name, X._meta_nonempty, conventions
+        self._is_weighted = sample_weight is not None
         self._parts = dd.map_partitions(_joined, X, *given, **options).to_delayed()
 
+    @functools.cached_property
     def sample(self) -> Labelled:
         """Rows from across the table, or all of a small one."""
         n_parts = len(self._parts)
@@ -68,12 +71,18 @@ class Partitions:
             found |= zip(wave, dask.compute(*(dask.delayed(_thin)(self._parts[i], each) for i in wave)), strict=True)
             if sum(map(len, found.values())) > SAMPLE_ROWS / 2:
                 break
-        return _labelled(dd.methods.concat([found[index] for index in sorted(found)]), self._target, is_whole=True)
+        rows = dd.methods.concat([found[index] for index in sorted(found)])
+        return _labelled(rows, self._conventions, self._target, is_whole=True)
+
+    @property
+    def assumed(self) -> tuple[str, ...]:
+        return self.sample.assumed if self._is_weighted else ()
 
     def tally(self, blocks: Sequence[Block], worth: float = 1.0) -> Tally:
         """`Labelled.tally` of every row. This pass also finds `label_dtype` and `n_unlabelled`."""
         # Wrapped so, the blocks enter the graph once, and Dask does not take them apart.
-        recipe = dask.delayed(_Recipe(blocks, worth), traverse=False)
+        weights: Weighting = "sampling" if self._is_weighted and self.sample.table.is_sampled else "counts"
+        recipe = dask.delayed(_Recipe(blocks, worth, self._conventions._replace(weights=weights)), traverse=False)
         level = [dask.delayed(_count)(part, recipe) for part in self._parts]
         while len(level) > 1:
             level = [dask.delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
@@ -86,6 +95,7 @@ class Partitions:
 class _Recipe(NamedTuple):
     blocks: Sequence[Block]
     worth: float
+    conventions: Conventions
 
 
 def _as_frame(X: Any) -> Any:
@@ -97,12 +107,24 @@ def _as_frame(X: Any) -> Any:
 def _joined(X: pd.DataFrame, *given: pd.Series) -> pd.DataFrame:
     if any(len(series) != len(X) for series in given):
         raise InputError("A partition of y or sample_weight is not as long as X's. Take them all from one table.")
+    for name, series in zip(("y", "sample_weight"), given, strict=False):
+        # Unlike in memory, a row's match may lie in another partition. Only an index that was reset says nothing.
+        if not series.index.equals(X.index) and _may_be_reordered(series.index, X.index):
+            raise InputError(
+                f"A partition of {name} has another index than X's, so their rows could pair up in two ways. "
+                "Take them all from one table, or reset both indexes to pair them by position."
+            )
     return X.assign(**{name: series.array for name, series in zip((_LABEL, _WEIGHT), given, strict=False)})
 
 
-def _labelled(part: pd.DataFrame, target: Hashable = None, *, is_whole: bool) -> Labelled:
+def _may_be_reordered(index: pd.Index, other: pd.Index) -> bool:
+    is_reset = any(one.equals(pd.RangeIndex(len(one))) for one in (index, other))
+    return not is_reset or bool(index.isin(other).all())
+
+
+def _labelled(part: pd.DataFrame, conventions: Conventions, target: Hashable = None, *, is_whole: bool) -> Labelled:
     table = as_table(part.drop(columns=[_LABEL, _WEIGHT], errors="ignore"))
-    return Labelled.of(table, part[_LABEL].rename(target), part.get(_WEIGHT), is_whole=is_whole)
+    return Labelled.of(table, part[_LABEL].rename(target), part.get(_WEIGHT), conventions, is_whole=is_whole)
 
 
 def _thin(part: pd.DataFrame, n_rows: int) -> pd.DataFrame:
@@ -116,7 +138,7 @@ def _count(part: pd.DataFrame, recipe: _Recipe) -> Counted:
     if part.empty or (_WEIGHT in part and not part[_WEIGHT].any()):
         return Counted(None, None, 0)
     with one_thread():
-        rows = _labelled(part, is_whole=False)
+        rows = _labelled(part, recipe.conventions, is_whole=False)
         tally = rows.tally(recipe.blocks, recipe.worth) if rows.labels.classes else None
     return Counted(tally, rows.labels.dtype, rows.n_unlabelled)
 

@@ -20,7 +20,7 @@ from bayesnb.data.schema import Schema
 from bayesnb.errors import InputError
 from bayesnb.families.base import Block, fold_draws
 from bayesnb.families.levels import as_objects
-from bayesnb.families.source import Column
+from bayesnb.families.source import Column, Membership
 from bayesnb.inference.fit import Fit
 
 _MOST_LEVELS, _CURVE_POINTS, _MOST_BINS, _SIMULATED_ROWS = 15, 240, 40, 2000
@@ -78,13 +78,16 @@ def _of_number(block: Block, column: Column, draws: Parameters, rows: Labelled |
     rng = np.random.default_rng(0)
     draw, outcome = rng.integers(n_draws, size=_SIMULATED_ROWS), np.arange(_SIMULATED_ROWS) % n_classes
     values = simulate_columns(block, rng, draws, draw, outcome)[column]
-    is_whole, has_data = values.dtype.kind in "iub", False
+    is_whole, has_data, members = values.dtype.kind in "iub", False, Membership(outcome, None, n_classes)
     if rows is not None:
         seen = rows.table.numbers([column])(slice(0, rows.table.n_rows))[:, 0]
         present = ~np.isnan(seen)
         if has_data := len(np.unique(seen[present])) > 1:
-            values, outcome = block.comparable(seen[present]), rows.membership(block.setting.classes).outcome[present]
-    points, edges = _grid(values.astype(float), n_classes, is_whole=is_whole)
+            values, members = (
+                block.comparable(seen[present]),
+                rows.membership(block.setting.classes).effective().rows(present),
+            )
+    points, edges = _grid(values.astype(float), members.copies, n_classes, is_whole=is_whole)
     # With every other column a gap, the block's score is this column's log density.
     grid = np.full((len(points), len(block.columns)), np.nan)
     grid[:, block.columns.index(column)] = points
@@ -93,19 +96,20 @@ def _of_number(block: Block, column: Column, draws: Parameters, rows: Labelled |
     density = np.exp(scores).reshape(len(points), n_draws, n_classes).transpose(1, 2, 0)
     observed = None
     if has_data:
-        counts = np.array([np.histogram(values[outcome == label], edges)[0] for label in range(n_classes)])
-        observed = ratio(counts, np.bincount(outcome, minlength=n_classes)[:, None] * np.diff(edges))
+        own = (members.copies * (members.outcome == label) for label in range(n_classes))
+        counts = np.array([np.histogram(values, edges, weights=weight)[0] for weight in own])
+        observed = ratio(counts, members.counts()[:, None] * np.diff(edges))
     return Conditional(column, bounds_of(density, prob), observed, points=points, edges=edges, is_whole=is_whole)
 
 
-def _grid(values: Array, n_classes: int, *, is_whole: bool) -> tuple[Array, Array]:
+def _grid(values: Array, weight: Array, n_classes: int, *, is_whole: bool) -> tuple[Array, Array]:
     """Where to draw the curve, and the histogram's edges. A stray value does not stretch them."""
-    low, high = np.quantile(values, [0.01, 0.99])
+    low, high = np.quantile(values, [0.01, 0.99], weights=weight, method="inverted_cdf")
     reach = (high - low) / 4 or np.inf
     low, high = values[values >= low - reach].min(), values[values <= high + reach].max()
     if is_whole:
         step = max(1, round((high - low) / _MOST_BINS))
         return np.arange(np.floor(low), high + 1, step), np.arange(np.floor(low), high + step + 1, step) - 0.5
-    bins = int(np.clip(2 * np.sqrt(len(values) / min(n_classes, 4)), 8, _MOST_BINS))
+    bins = int(np.clip(2 * np.sqrt(weight.sum() / min(n_classes, 4)), 8, _MOST_BINS))
     # The ends are left out, since zero is a point mass in some families and outside the support of others.
     return np.linspace(low, high, _CURVE_POINTS + 2)[1:-1], np.linspace(low, high, bins + 1)

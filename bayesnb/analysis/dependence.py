@@ -29,16 +29,16 @@ _LEAST_STRENGTH, _FALSE_ALARM = 0.1, 0.01
 
 def dependence(fit: Fit, schema: Schema, rows: Labelled, columns: Any = None) -> pd.DataFrame:
     rows = rows.with_labels()
-    outcome, n_classes = rows.membership(fit.classes).outcome, len(fit.classes)
+    outcome, weight, n_classes, _ = rows.membership(fit.classes).effective()
     is_numeric = _checked_columns(fit, schema, columns)
     members = [np.flatnonzero(outcome == label) for label in range(n_classes)]
-    groups = [_grouped(rows.table, column, members, numeric=numeric) for column, numeric in is_numeric.items()]
+    groups = [_grouped(rows.table, column, members, weight, numeric=numeric) for column, numeric in is_numeric.items()]
     # Each table has one group more, for the gaps.
     shape = (n_classes, _GROUPS + 1, _GROUPS + 1)
 
     def with_later_columns(first: int) -> Array:
         start = (outcome * shape[1] + groups[first]) * shape[2]
-        tables = np.array([np.bincount(start + other, minlength=np.prod(shape)) for other in groups[first + 1 :]])
+        tables = np.array([np.bincount(start + other, weight, np.prod(shape)) for other in groups[first + 1 :]])
         return association(tables.reshape(-1, *shape)[..., :-1, :-1].astype(float))
 
     strength, p_value = np.hstack([np.empty((2, 0)), *in_threads(with_later_columns, range(len(groups) - 1))])
@@ -90,7 +90,7 @@ def _checked_columns(fit: Fit, schema: Schema, columns: Any) -> dict[Column, boo
     return {column: families[column].numeric for column in chosen}
 
 
-def _grouped(table: Table, column: Column, members: list[Array], *, numeric: bool) -> Array:
+def _grouped(table: Table, column: Column, members: list[Array], weight: Array | None, *, numeric: bool) -> Array:
     """Each row's group within its class, or `_GROUPS` for a gap."""
     if numeric:
         values = table.numbers([column])(slice(0, table.n_rows))[:, 0]
@@ -100,11 +100,15 @@ def _grouped(table: Table, column: Column, members: list[Array], *, numeric: boo
     groups = np.full(table.n_rows, _GROUPS, dtype=np.uint8)
     for rows in members:
         rows = rows[~np.isnan(values[rows])]
-        distinct, place, counts = np.unique(values[rows], return_inverse=True, return_counts=True)
+        (distinct, place), copies = (
+            np.unique(values[rows], return_inverse=True),
+            None if weight is None else weight[rows],
+        )
+        counts = np.bincount(place, copies)
         if numeric and len(rows):
-            bins = int(np.clip(len(rows) // (2 * _LEAST_ROWS), 2, _BINS))
+            bins = int(np.clip(counts.sum() // (2 * _LEAST_ROWS), 2, _BINS))
             place = np.searchsorted(even_edges(distinct, counts, bins)[1:-1], distinct)[place]
-        groups[rows] = _pool_rare(np.bincount(place))[place]
+        groups[rows] = _pool_rare(np.bincount(place, copies))[place]
     return groups
 
 

@@ -6,8 +6,7 @@ from typing import Any
 import xarray as xr
 
 from bayesnb.analysis.datatree import Labeller, as_datatree
-from bayesnb.analysis.intervals import DEFAULT_DRAWS
-from bayesnb.analysis.replicates import row_groups
+from bayesnb.analysis.replicates import prior_draw_count, row_groups
 from bayesnb.analysis.variables import Selection, prior_draws
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Schema
@@ -17,8 +16,8 @@ from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.model.model import CLASS
 
 
-def to_datatree(fit: Fit, schema: Schema, rows: Labelled | None = None, columns: Any = None) -> xr.DataTree:
-    model, chains, n_prior = fit.model, fit.sampler.chains, min(fit.n_draws, DEFAULT_DRAWS)
+def to_datatree(fit: Fit, schema: Schema, rows: Labelled | None, columns: Any, *, is_joint: bool) -> xr.DataTree:
+    model, chains, n_prior = fit.model, fit.sampler.chains, prior_draw_count(fit)
     selection, labeller = Selection.of(fit, schema, columns), Labeller(fit.classes)
     if selection.too_large:
         first, size = next(iter(selection.too_large.items()))
@@ -34,11 +33,19 @@ def to_datatree(fit: Fit, schema: Schema, rows: Labelled | None = None, columns:
         groups["sample_stats"] = labeller.sample_stats(fit.run.stats)
     prior = cache(partial(prior_draws, fit, count=n_prior))
     try:
-        groups["prior"] = labeller.dataset(selection.variables(model, prior), 1)
+        groups["prior"] = labeller.dataset(selection.variables(model, prior), chains)
     except UnavailableError as error:
         warn(f"The export has no prior groups. {error}")
     if rows is not None:
-        groups |= row_groups(fit, rows, selection, labeller, prior if "prior" in groups else None)
+        groups |= row_groups(
+            fit,
+            rows,
+            selection,
+            labeller,
+            prior if "prior" in groups else None,
+            is_joint=is_joint,
+            is_chosen=columns is not None,
+        )
     return as_datatree(groups)
 
 

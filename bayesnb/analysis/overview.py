@@ -27,8 +27,9 @@ _METHODS = {
 
 
 def overview_html(fit: Fit, schema: Schema) -> str:
-    n_rows = fit.model.tally.class_counts.sum()
-    rows = f"{n_rows:,.10g} {'labelled rows, and unlabelled ones' if fit.used_unlabelled else 'rows'}"
+    n_rows = _sizes(fit).sum()
+    kind = "labelled rows, and unlabelled ones" if fit.used_unlabelled else "rows"
+    rows = f"{n_rows:,.10g} {'effective ' * fit.model.tally.is_sampled}{kind}"
     parts = [
         f"<p><strong>Naive Bayes</strong> by {_METHODS[fit.method]}, on {rows}.{html.escape(_verdict(fit))}</p>",
         _table(_classes(fit), "classes"),
@@ -36,6 +37,11 @@ def overview_html(fit: Fit, schema: Schema) -> str:
     ]
     # The classes keep Jupyter from reading a name such as $x$ as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _sizes(fit: Fit) -> np.ndarray:
+    tally = fit.model.tally
+    return (tally.class_counts * tally.worth).round(1)
 
 
 def _verdict(fit: Fit) -> str:
@@ -48,9 +54,7 @@ def _verdict(fit: Fit) -> str:
 
 
 def _classes(fit: Fit) -> pd.DataFrame:
-    table = pd.DataFrame(
-        {"rows": [f"{n:,.10g}" for n in fit.model.tally.class_counts]}, flat_index(fit.classes, "class")
-    )
+    table = pd.DataFrame({"rows": [f"{n:,.10g}" for n in _sizes(fit)]}, flat_index(fit.classes, "class"))
     has_interval = fit.point is None and CLASS in fit.model.factors
     shares = class_variable(fit.model, fit.draws if has_interval else partial(point_as_draw, fit)).values
     lower, median, upper = bounds_of(np.atleast_2d(shares), DEFAULT_PROB).T

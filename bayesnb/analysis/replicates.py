@@ -1,25 +1,23 @@
 """The ArviZ groups that need rows: their log likelihood, and replicates to hold against them."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import log_softmax, logsumexp
 
 from bayesnb.analysis.blocks import blocks_under_draws
 from bayesnb.analysis.datatree import TARGET, Labeller
-from bayesnb.analysis.intervals import affordable_draws
+from bayesnb.analysis.intervals import DEFAULT_DRAWS
 from bayesnb.analysis.names import as_text
 from bayesnb.analysis.simulation import share_draws, simulate_columns
 from bayesnb.analysis.variables import ParameterSource, Selection, one_value
-from bayesnb.backend.arrays import Array, evenly_spaced, log
+from bayesnb.backend.arrays import ROUNDING, Array, log
 from bayesnb.backend.threads import in_threads
-from bayesnb.conjugate.factor import Parameters
 from bayesnb.data.labels import Labelled
 from bayesnb.data.table import Table
+from bayesnb.errors import warn
 from bayesnb.families.levels import spelling
 from bayesnb.families.source import Column
 from bayesnb.families.tabular import draw_levels
@@ -27,7 +25,8 @@ from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.limits import require_room
 
-_MOST_REPLICATES = 400
+# Past this many values, columns are replicated only when they are named.
+_REPLICATED_CELLS = 2**25
 
 
 class Observed(NamedTuple):
@@ -40,71 +39,104 @@ class Observed(NamedTuple):
     levels: Sequence[Hashable] | None
 
 
+def prior_draw_count(fit: Fit) -> int:
+    """The prior has the posterior's chains, so that a selection of chains works on the whole export."""
+    return fit.sampler.chains * -(-min(fit.n_draws, DEFAULT_DRAWS) // fit.sampler.chains)
+
+
 def row_groups(
-    fit: Fit, rows: Labelled, selection: Selection, labeller: Labeller, prior: ParameterSource | None
+    fit: Fit,
+    rows: Labelled,
+    selection: Selection,
+    labeller: Labeller,
+    prior: ParameterSource | None,
+    *,
+    is_joint: bool,
+    is_chosen: bool,
 ) -> dict[str, xr.Dataset]:
-    rows = rows if fit.used_unlabelled else rows.with_labels()
-    table, labelled, chains = rows.table, np.flatnonzero(rows.labels.outcome >= 0), fit.sampler.chains
+    """Every group has the chains and draws of the parameters behind it, as ArviZ requires."""
+    # Only the joint likelihood says anything of a row without a label.
+    rows = rows if fit.used_unlabelled and is_joint else rows.with_labels()
     remedy = "Pass a sample of the rows, or fit with fewer draws=. loo_proba needs no draws at all."
-    require_room("The log likelihood", remedy, draws=fit.n_draws, rows=table.n_rows)
-    outcome = np.full(table.n_rows, -1)
-    outcome[labelled] = rows.with_labels().membership(fit.classes).outcome
-    observed = list(_observed(fit, table, selection, outcome >= 0))
-    count = affordable_draws(table.n_rows * (len(observed) + 1), min(_MOST_REPLICATES, fit.n_draws), least=50)
-    require_room("The replicated rows", remedy, draws=count, rows=table.n_rows, columns=2 * (len(observed) + 1))
+    n_rows = rows.table.n_rows if rows.table.is_sampled else np.ceil(rows.membership().copies).sum()
+    require_room("The log likelihood", remedy, draws=fit.n_draws, rows=int(n_rows))
+    rows = rows.written_out()
+    table, labelled, chains = rows.table, np.flatnonzero(rows.labels.outcome >= 0), fit.sampler.chains
+    outcome, weight, membership = (
+        np.full(table.n_rows, -1),
+        np.ones(table.n_rows),
+        rows.with_labels().membership(fit.classes),
+    )
+    outcome[labelled], weight[labelled] = membership.outcome, membership.effective().copies
+    observed = _affordable(list(_observed(fit, table, selection, outcome >= 0)), fit.n_draws, is_chosen=is_chosen)
     rng = np.random.default_rng([fit.sampler.seed, *b"replicates"])
-    log_likelihood, predicted = _score_rows(fit, table, outcome, count, rng)
+    log_likelihood, predicted = _score_rows(fit, table, outcome, rng, is_joint=is_joint)
+    log_likelihood *= weight
+    # ArviZ refuses a row that every draw is sure of. Noise at the level of rounding gives it a tail to fit.
+    certain = np.flatnonzero(log_likelihood.max(axis=0) < log_likelihood.min(axis=0) + 100 * ROUNDING)
+    log_likelihood[:, certain] -= ROUNDING * rng.random((fit.n_draws, len(certain)))
     row = labeller.row_dimension(table.index.tolist())
 
-    def labelled_array(column: Column, at: Array, values: Array, levels: Sequence[Hashable] | None) -> xr.DataArray:
-        dimension = row if len(at) == table.n_rows else labeller.dimension(column, "row", table.index[at].tolist())
-        attrs = {} if levels is None else {"levels": list(map(as_text, levels))}
-        return labeller.array(values, [dimension], 1 if values.ndim == 2 else None, **attrs)
+    def group(targets: Array, columns: Sequence[Array], chains: int | None) -> xr.Dataset:
+        def array(column: Column, at: Array, values: Array, levels: Sequence[Hashable] | None) -> xr.DataArray:
+            dimension = row if len(at) == table.n_rows else labeller.dimension(column, "row", table.index[at].tolist())
+            attrs = {} if levels is None else {"levels": list(map(as_text, levels))}
+            return labeller.array(values, [dimension], chains, **attrs)
 
-    def group(targets: Array, columns: Sequence[Array]) -> xr.Dataset:
-        arrays = {TARGET: labelled_array(PRIOR_TERM, labelled, targets, fit.classes)}
+        arrays = {TARGET: array(PRIOR_TERM, labelled, targets, fit.classes)}
         for seen, values in zip(observed, columns, strict=True):
-            arrays[labeller.name(seen.column)] = labelled_array(seen.column, seen.rows, values, seen.levels)
+            arrays[labeller.name(seen.column)] = array(seen.column, seen.rows, values, seen.levels)
         return xr.Dataset(arrays)
 
-    replicate = partial(_replicate, fit, observed, outcome, count, rng)
-    replicates = replicate(partial(fit.draws, count=count))
+    replicates = _replicate(fit, observed, outcome, rng, fit.draws, fit.n_draws)
     # ArviZ tells counts from measurements by their type.
     as_typed = [seen.values.astype(made.dtype) for seen, made in zip(observed, replicates, strict=True)]
     groups = {
         "log_likelihood": xr.Dataset({TARGET: labeller.array(log_likelihood, [row], chains)}),
-        "observed_data": group(outcome[labelled], as_typed),
-        "posterior_predictive": group(predicted[:, labelled], replicates),
+        "observed_data": group(outcome[labelled], as_typed, None),
+        "posterior_predictive": group(predicted.take(labelled, axis=1), replicates, chains),
     }
     if prior is not None:
-
-        def first_draws(name: str) -> Parameters:
-            return {key: value[:count] for key, value in prior(name).items()}
-
+        count = prior_draw_count(fit)
         draw = np.repeat(np.arange(count), len(labelled))
-        targets = draw_levels(rng, log(share_draws(fit.model, first_draws, count)), draw).reshape(count, -1)
-        groups["prior_predictive"] = group(targets, replicate(first_draws))
+        targets = draw_levels(rng, log(share_draws(fit.model, prior, count)), draw).reshape(count, -1)
+        groups["prior_predictive"] = group(targets, _replicate(fit, observed, outcome, rng, prior, count), chains)
     return groups
 
 
-def _score_rows(fit: Fit, table: Table, outcome: Array, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """log p(x, y | θ) under every draw, and a class from p(y | x, θ) under `count` of them, both (draw, row)."""
-    n_draws, n_classes = fit.n_draws, len(fit.classes)
-    joint, spaced = fit.log_joint_draws(table, n_draws), evenly_spaced(count, n_draws)
-    log_likelihood, predicted = np.empty((n_draws, table.n_rows)), np.empty((count, table.n_rows), dtype=int)
-    blocks = blocks_under_draws(fit, table.n_rows, n_draws)
+def _affordable(observed: list[Observed], n_draws: int, *, is_chosen: bool) -> list[Observed]:
+    cells = sum(len(seen.rows) for seen in observed)
+    if is_chosen:
+        require_room("The replicated columns", "Name fewer columns=, or pass fewer rows.", draws=n_draws, cells=cells)
+    elif n_draws * cells > _REPLICATED_CELLS:
+        warn(
+            f"The predictive groups hold y alone, since replicates of every column would take "
+            f"{8 * n_draws * cells / 2**30:,.1f} GiB. To check some, pass for example columns=[{observed[0].column!r}]."
+        )
+        return []
+    return observed
+
+
+def _score_rows(
+    fit: Fit, table: Table, outcome: Array, rng: np.random.Generator, *, is_joint: bool
+) -> tuple[Array, Array]:
+    """Under every draw, the log likelihood and a class from p(y | x, θ), both (draw, row)."""
+    joint, blocks = fit.log_joint_draws(table, fit.n_draws), blocks_under_draws(fit, table.n_rows, fit.n_draws)
+    log_likelihood, predicted = np.empty((fit.n_draws, table.n_rows)), np.empty((fit.n_draws, table.n_rows), np.int32)
 
     def fill(work: tuple[slice, np.random.Generator]) -> None:
         rows, own_rng = work
-        scores, own = joint(rows), outcome[rows]
-        chosen = scores[np.arange(len(own)), :, own]
-        # A row without a label is scored by p(x).
-        chosen[own < 0] = logsumexp(scores[own < 0], axis=-1)
-        log_likelihood[:, rows] = chosen.T
-        given_x = log_softmax(scores[:, spaced], axis=-1).reshape(-1, n_classes)
-        predicted[:, rows] = draw_levels(own_rng, given_x, np.arange(len(given_x))).reshape(len(own), count).T
+        scores, own = np.ascontiguousarray(joint(rows).swapaxes(1, 2)), outcome[rows]
+        peak = scores.max(axis=1)
+        cumulative = np.exp(scores - peak[:, None]).cumsum(axis=1)
+        marginal, chosen = peak + np.log(cumulative[:, -1]), scores[np.arange(len(own)), own]
+        if is_joint:
+            log_likelihood[:, rows] = np.where(own[:, None] < 0, marginal, chosen).T
+        else:
+            log_likelihood[:, rows] = (chosen - marginal).T
+        predicted[:, rows] = (cumulative < (own_rng.random(peak.shape) * cumulative[:, -1])[:, None]).sum(axis=1).T
 
-    list(in_threads(fill, list(zip(blocks, rng.spawn(len(blocks)), strict=True))))
+    in_threads(fill, list(zip(blocks, rng.spawn(len(blocks)), strict=True)))
     return log_likelihood, predicted
 
 
@@ -130,9 +162,9 @@ def _replicate(
     fit: Fit,
     observed: Sequence[Observed],
     outcome: Array,
-    count: int,
     rng: np.random.Generator,
     parameters: ParameterSource,
+    count: int,
 ) -> list[Array]:
     """For each observed column, values (draw, row) given each row's own class."""
     draw, classes = np.repeat(np.arange(count), len(outcome)), np.tile(np.maximum(outcome, 0), count)

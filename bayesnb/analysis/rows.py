@@ -92,7 +92,7 @@ def _over_draws(
         # With the draws last, every loop is long. The floor keeps ∞ − ∞ and 0 · ∞ away.
         result[rows] = reduce(np.maximum(joint(rows).swapaxes(1, 2), _LEAST_LOG, order="C"))
 
-    list(in_threads(fill, blocks_under_draws(predictor, table.n_rows, count)))
+    in_threads(fill, blocks_under_draws(predictor, table.n_rows, count))
     return result
 
 

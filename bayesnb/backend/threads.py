@@ -86,11 +86,30 @@ def chunks(n_rows: int, width: int) -> list[slice]:
 
 def in_threads[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], *, workers: int | None = None
-) -> Iterator[Result]:
-    """Like `map`, on all cores. It runs only a little ahead, so that results never pile up."""
+) -> list[Result]:
+    """Like `map`, on all cores."""
+    results: list[Result] = []
+    _feed(work, items, results.append, workers)
+    return results
+
+
+def merge_in_threads[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], merge: Callable[[Result, Result], Result]
+) -> Result:
+    """Like `reduce` of `map`. The work runs only a little ahead, so that results never pile up."""
+    total: list[Result] = []
+    _feed(work, items, lambda part: total.append(merge(total.pop(), part) if total else part), None)
+    return total[0]
+
+
+def _feed[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], receive: Callable[[Result], None], workers: int | None
+) -> None:
+    """This is no generator: one that an interrupt left suspended would keep the user's BLAS on one thread."""
     workers = min(len(items), workers or core_count())
     if workers < 2 or _is_worker.get():
-        yield from map(work, items)
+        for item in items:
+            receive(work(item))
         return
     pool = ThreadPoolExecutor(workers, initializer=_is_worker.set, initargs=(True,))
     pending: deque[Future[Result]] = deque()
@@ -99,9 +118,9 @@ def in_threads[Item, Result](
             for item in items:
                 pending.append(pool.submit(work, item))
                 if len(pending) > workers + 1:
-                    yield pending.popleft().result()
+                    receive(pending.popleft().result())
             while pending:
-                yield pending.popleft().result()
+                receive(pending.popleft().result())
     finally:
         # After Ctrl-C or an error, the caller need not wait for work in flight.
         pool.shutdown(wait=False, cancel_futures=True)

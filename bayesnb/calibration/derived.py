@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.families.base import Block
+from bayesnb.families.base import Block, KnownLevels
 from bayesnb.families.categorical import Categorical, CategoricalBlock
 from bayesnb.families.gaussian import Gaussian, GaussianBlock
+from bayesnb.families.numeric import widened
 from bayesnb.families.source import Column, Reader, Source
 
 
@@ -63,6 +64,9 @@ class CurveBlock(GaussianBlock):
             return np.array([sum(k * scale.apply(x[scale.column]) for k, scale in blend) for blend in self.columns]).T
 
         return cells
+
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
+        return {scale.column: widened(scale.low, scale.high) for blend in self.columns for _, scale in blend}
 
 
 class Bins(NamedTuple):
@@ -154,6 +158,9 @@ class GridBlock(CategoricalBlock):
     """A cell that no training row fell into drops out, as an unseen level does."""
 
     columns: Sequence[Grid]
+
+    def known_levels(self) -> dict[Column, KnownLevels]:
+        return {}
 
     @cached_property
     def _place(self) -> Array:

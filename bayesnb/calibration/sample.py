@@ -29,7 +29,7 @@ class Sample(NamedTuple):
     rows: Labelled
     # Each row's weight in all the data, which differs from that in `rows` only if some rows were left out.
     full_weight: Array
-    # How many times each row occurs. A weight of k is k times, and a weight below 1 is once.
+    # How many times each row occurs. A count of k is k times, and a sampling weight is once.
     repeats: Array
     # Whether the same values occur with another label too.
     is_disputed: Array
@@ -44,11 +44,11 @@ class Sample(NamedTuple):
         distinct = Membership(membership.outcome[first], np.bincount(place, membership.copies), membership.n_classes)
         kept, weight = _priority_sample(keys, distinct, _room(rows.table, schema, membership.n_classes))
         _, pattern, n_labels = np.unique(values[first], return_inverse=True, return_counts=True)
-        table, labels = rows.take(first[kept])
+        table, labels, _ = rows.take(first[kept])
         return cls(
             Labelled(table.weighted(weight), labels),
             distinct.copies[kept],
-            np.bincount(place, np.maximum(membership.copies, 1))[kept],
+            np.bincount(place, None if membership.is_sampled else np.maximum(membership.copies, 1))[kept],
             n_labels[pattern[kept]] > 1,
             len(kept) == len(keys),
         )

@@ -51,7 +51,8 @@ class Modelling:
     ] = None
     drop: Annotated[list[str] | None, _option("--drop", "COLUMN", "Leave a column out. Repeatable.")] = None
     number: Annotated[list[str] | None, _option("--number", "COLUMN", "Read a column as numbers. Repeatable.")] = None
-    weight: Annotated[str | None, _option("--weight", "COLUMN", "How many times each row counts.")] = None
+    weight: Annotated[str | None, _option("--weight", "COLUMN", "The rows' counts or sampling weights.")] = None
+    weights: Annotated[str | None, _option("--weights", "counts|sampling", "Which of the two they are.")] = None
     concentration: Annotated[
         str | None, _option("--concentration", "NUMBER|auto", "The Dirichlet prior: more smooths more.")
     ] = None
@@ -65,7 +66,7 @@ class Modelling:
     def sections(self) -> dict[str, dict[str, Any]]:
         sampler = ("draws", "chains", "warmup", "target_accept", "device", "seed")
         return {
-            "data": given(target=self.target, weight=self.weight, numbers=self.number),
+            "data": given(target=self.target, weight=self.weight, weights=self.weights, numbers=self.number),
             "features": pairs("--feature", "Fare=lognormal", self.feature) | dict.fromkeys(self.drop or (), "drop"),
             "priors": given(concentration=self.concentration),
             "sampler": given(**{key: getattr(self, key) for key in sampler}),

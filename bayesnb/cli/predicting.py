@@ -8,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from bayesnb.calibration.predictor import Calibrated
 from bayesnb.cli.tables import write_csv, write_json
 from bayesnb.config.settings import Data
 from bayesnb.config.study import find_label, load_bundled, read_file, respelt
 from bayesnb.data.files import ColumnKind
-from bayesnb.data.files.as_fitted import announce_unseen_levels, fitted_kinds
+from bayesnb.data.files.as_fitted import fitted_kinds
 from bayesnb.errors import InputError
+from bayesnb.estimators.base import announce
 from bayesnb.estimators.loading import load
 from bayesnb.storage.atomic import replacing
 
@@ -25,16 +25,16 @@ def predict(
     if interval is not None and not 0 < interval < 1:
         raise InputError(f"--interval takes a probability between 0 and 1, such as 0.9, not {interval:g}.")
     model = load(path)
-    schema, predictor, _ = model._state
-    tally = (predictor.tables if isinstance(predictor, Calibrated) else predictor).model.tally
-    columns, kinds = schema.columns, fitted_kinds(schema, tally.blocks)
+    schema, familiar = model._state.schema, model._state.familiar
+    columns, kinds = schema.columns, fitted_kinds(schema, familiar)
     # Without a header, a column's place is all that tells which it is, so none can be left out.
     names = [str(column) for column in columns if column in kinds or not data.header]
     spelt = {name.casefold(): name for name in names}
     carried = [name if name in names else spelt.get(name.casefold(), name) for name in carried]
     frame = _read(data, dict.fromkeys(names) | {str(column): kind for column, kind in kinds.items()}, carried)
-    X = frame.reindex(columns=list(map(str, columns))).set_axis(list(columns), axis=1)
-    announce_unseen_levels(X, tally.blocks)
+    X = schema.read(frame.reindex(columns=list(map(str, columns))).set_axis(list(columns), axis=1))
+    # In a file, even a rare new level is often a known one spelt another way.
+    announce(familiar.doubts(X, every_level=True))
 
     proba = model.predict_proba(X)
     labels = model.predict(X, _costs(costs, model.classes_)) if costs else model.classes_[proba.argmax(axis=1)]

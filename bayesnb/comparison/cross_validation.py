@@ -6,21 +6,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from bayesnb.backend.arrays import Array, log
+from bayesnb.comparison.folds import Fold, Part, split
 from bayesnb.comparison.result import BASE_RATE, Comparison
 from bayesnb.comparison.scores import HeldOut, score
 from bayesnb.comparison.trial import ALL_METHODS, CALIBRATED, Trial, chosen_methods, quietly
 from bayesnb.conjugate.factor import NoModeError
-from bayesnb.data.labels import label_array
+from bayesnb.data.labels import label_array, require_same_order
+from bayesnb.data.table import Table
+from bayesnb.data.weights import Weighting
 from bayesnb.errors import InputError, UnavailableError
+from bayesnb.families.source import Membership
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.inference.methods import parameter_count, require_room_for_draws
 from bayesnb.inference.target import plan, site_lengths
-from bayesnb.priors.options import check_whole
 
-type Fold = tuple[Array, Array]
 # NUTS is skipped, unless asked for, where all its folds would take more seconds than this.
 _PATIENCE = 120
 
@@ -33,6 +34,7 @@ def compare(
     cv: Any = 5,
     groups: Any = None,
     sample_weight: Any = None,
+    weights: Weighting | None = None,
     random_state: int | None = 0,
     **options: Any,
 ) -> Comparison:
@@ -40,19 +42,21 @@ def compare(
 
     `methods` picks from "mle", "map", "exact", "nuts" and "calibrated". `cv` is a number of shuffled,
     stratified folds, a scikit-learn splitter, or (train, test) pairs. Rows that share a value of `groups`
-    stay in one fold. Other options, such as `features=`, go to the estimators.
+    stay in one fold. A count of k is k rows, which may fall into different folds, and a row with a sampling
+    weight is held out whole: `weights` says which `sample_weight` holds. Other options, such as `features=`,
+    go to the estimators.
     """
-    trial = Trial.of(X, y, sample_weight, options | {"random_state": random_state})
-    group = None if groups is None else _group_codes(groups, trial.table.n_rows)
+    trial = Trial.of(X, y, sample_weight, options | {"random_state": random_state, "weights": weights})
+    membership = trial.rows.membership()
+    group = None if groups is None else _group_codes(groups, trial.rows.table)
     with quietly() as warned:
-        folds, notes = _scorable(trial, _split(trial, cv, group, random_state))
-        whole = trial.fit(trial.estimator("mle"), np.flatnonzero(trial.usable))
+        folds, notes = _scorable(membership, split(membership, cv, group, random_state))
+        whole = trial.fit(trial.estimator("mle"), trial.labelled)
         notes += [f"{column!r}: {note}." for b in whole.model_.blocks.values() for column, note in b.notes().items()]
-        tested = np.concatenate([test for _, test in folds])
-        fold = np.repeat(np.arange(len(folds)), [len(test) for _, test in folds])
-        cluster = tested if group is None else group[tested]
-        held_out = HeldOut(trial.labels.outcome[tested], trial.weights(tested), fold, cluster)
-        log_proba = {BASE_RATE: np.concatenate([_base_rate(trial, *pair) for pair in folds])}
+        tested = Part(*map(np.concatenate, zip(*(test for _, test in folds), strict=True)))
+        fold = np.repeat(np.arange(len(folds)), [len(test.rows) for _, test in folds])
+        held_out = HeldOut.of(membership, tested, fold, group)
+        log_proba = {BASE_RATE: np.concatenate([_base_rate(membership, *pair) for pair in folds])}
         rows, runs = {BASE_RATE: score(log_proba[BASE_RATE], held_out)}, []
         for method in ALL_METHODS if methods is None else chosen_methods(methods):
             try:
@@ -67,54 +71,41 @@ def compare(
             rows[method] = {"seconds": time.perf_counter() - began} | score(log_proba[method], held_out)
             rows[method] |= _worst(diagnostics)
             runs += diagnostics
-    order = np.argsort(tested, kind="stable")
+    order = np.argsort(tested.rows, kind="stable")
     return Comparison(
         table=pd.DataFrame(rows).T.rename_axis("method"),
         predictions={method: np.exp(values[order]) for method, values in log_proba.items()},
         outcome=held_out.outcome[order],
-        classes=label_array(trial.labels.classes, trial.labels.dtype),
+        classes=label_array(trial.rows.labels.classes, trial.rows.labels.dtype),
+        weight=held_out.weight[order],
+        observations=held_out.observations[order],
         n_folds=len(folds),
         notes=[*_findings(rows, runs), *notes, *warned],
     )
 
 
-def _group_codes(groups: Any, n_rows: int) -> Array:
-    if isinstance(groups, str) or np.shape(groups) != (n_rows,):
-        raise InputError(f"groups must hold one value for each of the {n_rows:,} rows, such as a column of ids.")
+def _group_codes(groups: Any, table: Table) -> Array:
+    if isinstance(groups, str) or np.shape(groups) != (table.n_rows,):
+        raise InputError(f"groups must hold one value for each of the {table.n_rows:,} rows, such as a column of ids.")
+    if table.named:
+        require_same_order("groups", groups, table.index)
     return pd.Series(groups).factorize(use_na_sentinel=False)[0]
 
 
-def _split(trial: Trial, cv: Any, group: Array | None, seed: int | None) -> list[Fold]:
-    rows = np.flatnonzero(trial.usable)
-    if cv is None or isinstance(cv, int | float | str | np.number):
-        check_whole("cv", 5 if cv is None else cv, 2)
-        cv = (StratifiedKFold if group is None else StratifiedGroupKFold)(cv or 5, shuffle=True, random_state=seed)
-    elif not hasattr(cv, "split") or hasattr(cv, "test_fold"):
-        # These folds are positions among all the user's rows.
-        everything = np.arange(trial.table.n_rows)
-        pairs = ((everything[train], everything[test]) for train, test in check_cv(cv).split())
-        return [(train[trial.usable[train]], test[trial.usable[test]]) for train, test in pairs]
-    try:
-        pairs = cv.split(rows[:, None], trial.labels.outcome[rows], None if group is None else group[rows])
-        return [(rows[train], rows[test]) for train, test in pairs]
-    except ValueError as error:
-        raise InputError(f"The {len(rows):,} rows do not make these folds. {error} Try a lower cv=.") from None
-
-
-def _scorable(trial: Trial, folds: list[Fold]) -> tuple[list[Fold], list[str]]:
+def _scorable(membership: Membership, folds: list[Fold]) -> tuple[list[Fold], list[str]]:
     """No method can predict a class that its training rows lack, so such test rows would only add infinities."""
-    outcome = trial.labels.outcome
-    kept = [(train, test[np.isin(outcome[test], outcome[train])]) for train, test in folds]
-    lost = sum(len(before) - len(after) for (_, before), (_, after) in zip(folds, kept, strict=True))
-    kept = [(train, test) for train, test in kept if len(test)]
+    outcome = membership.outcome
+    kept = [(train, test.where(np.isin(outcome[test.rows], outcome[train.rows]))) for train, test in folds]
+    lost = sum(len(before.rows) - len(after.rows) for (_, before), (_, after) in zip(folds, kept, strict=True))
+    kept = [(train, test) for train, test in kept if len(test.rows)]
     if not kept:
         raise InputError("No test row has a class that its training rows have too. Use other folds or groups.")
     return kept, [f"{lost:,} rows are not scored, since no other fold has their class."] if lost else []
 
 
-def _base_rate(trial: Trial, train: Array, test: Array) -> Array:
-    counts = np.bincount(trial.labels.outcome[train], trial.weights(train), len(trial.labels.classes))
-    return np.tile(log(counts / counts.sum()), (len(test), 1))
+def _base_rate(membership: Membership, train: Part, test: Part) -> Array:
+    counts = np.bincount(membership.outcome[train.rows], train.weight, membership.n_classes)
+    return np.tile(log(counts / counts.sum()), (len(test.rows), 1))
 
 
 def _prepare_nuts(estimator: Any, whole: Any, n_folds: int, *, insist: bool) -> None:
@@ -135,7 +126,7 @@ def _prepare_nuts(estimator: Any, whole: Any, n_folds: int, *, insist: bool) -> 
 def _predict(trial: Trial, estimator: Any, folds: list[Fold]) -> tuple[Array, list[Diagnostics]]:
     parts, diagnostics = [], []
     for train, test in folds:
-        parts.append(trial.log_proba(trial.fit(estimator, train), test))
+        parts.append(trial.log_proba(trial.fit(estimator, train), test.rows))
         if estimator.method == "nuts":
             diagnostics.append(estimator.diagnostics_)
     return np.concatenate(parts), diagnostics

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesnb.backend.arrays import Array
+from bayesnb.comparison.folds import Units
 from bayesnb.comparison.trial import Trial, chosen_methods, quietly
 from bayesnb.errors import InputError
 from bayesnb.priors.options import check_whole
@@ -18,6 +19,7 @@ def learning_curves(
     X: Any,
     y: Any,
     *,
+    sample_weight: Any = None,
     sizes: Sequence[int] | None = None,
     methods: Sequence[str] = ("mle", "map", "exact"),
     repeats: int = 20,
@@ -30,9 +32,10 @@ def learning_curves(
     the `repeats`. `infinite` is the share of test rows whose true class got probability zero.
     """
     check_whole("repeats", repeats, 2)
-    trial = Trial.of(X, y, None, options | {"random_state": random_state})
-    rows, outcome = np.flatnonzero(trial.usable), trial.labels.outcome
-    n_test, fewest = min(int(_TEST_SHARE * len(rows)), _MOST_TEST_ROWS), len(trial.labels.classes)
+    trial = Trial.of(X, y, sample_weight, options | {"random_state": random_state})
+    units = Units.of(trial.labelled, whole=trial.rows.table.is_sampled)
+    rows, outcome = np.arange(len(units.row)), trial.rows.labels.outcome[units.row]
+    n_test, fewest = min(int(_TEST_SHARE * len(rows)), _MOST_TEST_ROWS), len(trial.rows.labels.classes)
     most = len(rows) - n_test
     if n_test == 0 or most < fewest:
         raise InputError(f"{len(rows)} rows of {fewest} classes are too few for learning curves.")
@@ -48,10 +51,10 @@ def learning_curves(
             test = order[most:]
             for size in sizes:
                 for method, estimator in estimators.items():
-                    log_proba = trial.log_proba(trial.fit(estimator, order[:size]), test)
+                    log_proba = trial.log_proba(trial.fit(estimator, units.part(order[:size])), units.row[test])
                     loss = -log_proba[np.arange(n_test), outcome[test]]
-                    accuracy = np.mean(log_proba.argmax(axis=1) == outcome[test])
-                    records.append((method, size, loss.mean(), accuracy, np.isinf(loss).mean()))
+                    scores = [loss, log_proba.argmax(axis=1) == outcome[test], np.isinf(loss)]
+                    records.append((method, size, *np.average(scores, axis=1, weights=units.weight[test])))
     frame = pd.DataFrame(records, columns=["method", "rows", "log_loss", "accuracy", "infinite"])
     grouped = frame.groupby(["method", "rows"], sort=False)
     curves = grouped.mean().join(grouped[["log_loss", "accuracy"]].sem().add_suffix("_se"))

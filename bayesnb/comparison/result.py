@@ -27,18 +27,21 @@ class Comparison:
     `table` has a row for each method, with each score, its standard error (`…_se`), the seconds of all
     folds, and the worst of NUTS's diagnostics. `predictions` has each method's probabilities (row, class)
     for the scored rows in their order, and `outcome` the index of their true class among `classes`.
+    Each entry has a `weight` and stands for some `observations`. A counted row has an entry for each of its folds.
     """
 
     table: pd.DataFrame
     predictions: dict[str, np.ndarray]
     outcome: np.ndarray
     classes: np.ndarray
+    weight: np.ndarray
+    observations: np.ndarray
     n_folds: int
     notes: list[str]
 
     @property
     def title(self) -> str:
-        return f"{len(self.outcome):,} held-out rows in {self.n_folds} folds, ± one standard error"
+        return f"{self.observations.sum():,.0f} held-out rows in {self.n_folds} folds, ± one standard error"
 
     def formatted(self) -> pd.DataFrame:
         """The scores as text."""
@@ -75,7 +78,7 @@ class Comparison:
             method: {name: float(value) if math.isfinite(value) else None for name, value in row.items()}
             for method, row in self.table.iterrows()
         }
-        return {"rows": len(self.outcome), "folds": self.n_folds, "scores": scores, "notes": self.notes}
+        return {"rows": round(self.observations.sum()), "folds": self.n_folds, "scores": scores, "notes": self.notes}
 
     def plot(self) -> Any:
         """A figure of the scores, with their standard errors."""

@@ -3,11 +3,13 @@
 Each is the mean of a value for every row, so one formula gives all their standard errors.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayesnb.backend.arrays import Array, ratio
+from bayesnb.comparison.folds import Part
+from bayesnb.families.source import Membership
 
 _CALIBRATION_BINS = 10
 
@@ -17,18 +19,34 @@ class HeldOut(NamedTuple):
 
     outcome: Array
     weight: Array
+    # How many rows each entry stands for: its count, or one under a sampling weight.
+    observations: Array
     fold: Array
-    # Rows of one cluster, such as a group or a row tested twice, are not independent.
+    # Entries of one cluster, such as a group or a row tested twice, are not independent.
     cluster: Array
+    # How many independent clusters each one stands for, as a counted row does.
+    copies: Array
+
+    @classmethod
+    def of(cls, membership: Membership, tested: Part, fold: Array, group: Array | None) -> Self:
+        outcome = membership.outcome[tested.rows]
+        observations = np.ones(len(outcome)) if membership.is_sampled else tested.weight
+        if group is not None or membership.is_sampled or membership.copies.max() <= 1:
+            cluster = np.unique(tested.rows if group is None else group[tested.rows], return_inverse=True)[1]
+            return cls(outcome, tested.weight, observations, fold, cluster, np.ones(cluster.max() + 1))
+        # A splitter that tests rows again and again adds no copies.
+        times = np.bincount(tested.rows, tested.weight)[tested.rows] / membership.copies[tested.rows]
+        return cls(
+            outcome, tested.weight, observations, fold, np.arange(len(outcome)), tested.weight / np.maximum(times, 1)
+        )
 
     def estimate(self, values: Array) -> tuple[float, float]:
         """The weighted mean and its standard error."""
-        mean = float(np.average(values, weights=self.weight))
-        n_clusters = np.count_nonzero(np.bincount(self.cluster))
+        mean, n_clusters = float(np.average(values, weights=self.weight)), self.copies.sum()
         if not np.isfinite(mean) or n_clusters < 2:
             return mean, np.nan
         deviations = np.bincount(self.cluster, self.weight * (values - mean)) / self.weight.sum()
-        return mean, float(np.sqrt(deviations @ deviations * n_clusters / (n_clusters - 1)))
+        return mean, float(np.sqrt((deviations**2 / self.copies).sum() * n_clusters / (n_clusters - 1)))
 
 
 def score(log_proba: Array, held_out: HeldOut) -> dict[str, float]:
@@ -44,7 +62,7 @@ def score(log_proba: Array, held_out: HeldOut) -> dict[str, float]:
         "calibration_error": _calibration_values(confidence, is_right, held_out.weight),
         "overconfidence": confidence - is_right,
     }
-    scores = {"infinite_rows": float(np.isinf(log_loss).sum())}
+    scores = {"infinite_rows": float(np.isinf(log_loss) @ held_out.observations)}
     for name, values in by_row.items():
         scores[name], scores[f"{name}_se"] = held_out.estimate(values)
     return scores

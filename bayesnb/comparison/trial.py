@@ -3,26 +3,27 @@
 import inspect
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesnb.backend.arrays import Array
+from bayesnb.comparison.folds import Part
 from bayesnb.data.guess import DROP
 from bayesnb.data.inputs import as_table
-from bayesnb.data.labels import Labels, encode_labels, paired
+from bayesnb.data.labels import Conventions, Labelled
 from bayesnb.data.matrices import SparseTable
 from bayesnb.data.schema import Schema
-from bayesnb.data.table import Table
 from bayesnb.errors import ConvergenceWarning, InputError, Notice
 from bayesnb.estimators.base import announce
 from bayesnb.estimators.calibrated import CalibratedNaiveBayes
 from bayesnb.estimators.naive_bayes import NaiveBayes
-from bayesnb.families.levels import as_objects
+from bayesnb.families.levels import as_objects, places
 from bayesnb.inference.methods import METHODS
 from bayesnb.model.model import Assumptions
 from bayesnb.priors.options import by_class, check_choice
@@ -33,11 +34,7 @@ ALL_METHODS = (*METHODS, CALIBRATED)
 
 @dataclass(frozen=True)
 class Trial:
-    table: Table
-    labels: Labels
-    weight: Array | None
-    usable: Array  # (row): whether it has a label and a weight
-    unlabelled: Array  # the rows that a semi-supervised model adds to every training set
+    rows: Labelled  # all of the user's, of which those of weight zero have no label
     schema: Schema
     options: dict[str, Any]
 
@@ -46,21 +43,26 @@ class Trial:
         known = [name for name in inspect.signature(NaiveBayes).parameters if name != "method"]
         for name in options:
             check_choice("An option", name, known)
-        series, table = paired(as_table(X), y, sample_weight)
-        labels, weight = encode_labels(series, is_whole=True), table.weight
-        counts = np.ones(table.n_rows, dtype=bool) if weight is None else weight > 0
-        usable, unlabelled = counts & (labels.outcome >= 0), np.flatnonzero(counts & (labels.outcome < 0))
-        if len(np.unique(labels.outcome[usable])) < 2:
-            raise InputError(f"A comparison needs rows of two classes or more, but y has only {list(labels.classes)}.")
-        Assumptions.of(class_prior=options.get("class_prior")).require_classes(labels.classes)
-        # Families are settled once, without the labels, so that every fold fits the same model.
-        schema = Schema.settle(table if usable.all() else table.take(np.flatnonzero(usable)), options.get("features"))
-        is_semi = options.get("semi_supervised", False)
-        announce(schema.notice(), 0 if is_semi else len(unlabelled))
-        return cls(table, labels, weight, usable, unlabelled if is_semi else unlabelled[:0], schema, options)
+        conventions = Conventions(options.get("weights"), options.get("semi_supervised", False))
+        rows = Labelled.of(as_table(X), y, sample_weight, conventions, is_whole=True, keep_weightless=True)
+        if len(rows.labels.classes) < 2:
+            raise InputError(
+                f"A comparison needs rows of two classes or more, but y has only {list(rows.labels.classes)}."
+            )
+        Assumptions.of(class_prior=options.get("class_prior")).require_classes(rows.labels.classes)
+        # Families and the weights' meaning are settled once, so that every fold fits the same model.
+        schema = Schema.settle(rows.with_labels().table, options.get("features"))
+        trial = cls(rows, schema, options | {"weights": "sampling" if rows.table.is_sampled else "counts"})
+        announce([*rows.assumed, *schema.notice()], 0 if conventions.semi_supervised else len(trial.unlabelled.rows))
+        return trial
 
-    def weights(self, rows: Array) -> Array:
-        return np.ones(len(rows)) if self.weight is None else self.weight[rows]
+    @property
+    def labelled(self) -> Part:
+        return Part.of(self.rows.membership().copies * (self.rows.labels.outcome >= 0))
+
+    @cached_property
+    def unlabelled(self) -> Part:
+        return Part.of(self.rows.membership().copies * (self.rows.labels.outcome < 0))
 
     def estimator(self, method: str) -> Any:
         options, features = self.options, self.options.get("features")
@@ -73,25 +75,27 @@ class Trial:
             if dropped and is_partial:
                 options["features"] = dropped | (features or {})
             return CalibratedNaiveBayes(**options)
-        if is_partial and not isinstance(self.table, SparseTable):
+        if is_partial and not isinstance(self.rows.table, SparseTable):
             options = options | {"features": self.schema.families}
         return NaiveBayes(method, **options)
 
-    def fit(self, estimator: Any, rows: Array) -> Any:
-        if (prior := self.options.get("class_prior")) is not None:
-            present = [self.labels.classes[index] for index in np.unique(self.labels.outcome[rows])]
+    def fit(self, estimator: Any, part: Part) -> Any:
+        table, (classes, outcome, _), _ = self.rows
+        if isinstance(prior := self.options.get("class_prior"), Mapping):
+            present = [classes[index] for index in np.unique(outcome[part.rows])]
             shares = np.array(by_class("class_prior", prior, present))
             estimator.class_prior = dict(zip(present, shares / shares.sum(), strict=True))
-        rows = np.concatenate([rows, self.unlabelled])
-        y = pd.Categorical.from_codes(self.labels.outcome[rows], pd.Index(as_objects(self.labels.classes)))
-        return estimator.fit(self.table.take(rows), y, None if self.weight is None else self.weight[rows])
+        if self.options.get("semi_supervised"):
+            part = Part(*map(np.concatenate, zip(part, self.unlabelled, strict=True)))
+        y = pd.Categorical.from_codes(outcome[part.rows], pd.Index(as_objects(classes)))
+        return estimator.fit(table.take(part.rows), y, None if table.weight is None else part.weight)
 
     def log_proba(self, estimator: Any, rows: Array) -> Array:
         """Among all the classes, of which a training set may lack some."""
-        place = {label: index for index, label in enumerate(self.labels.classes)}
-        result = np.full((len(rows), len(place)), -np.inf)
-        known = [place[label] for label in estimator._state.predictor.classes]
-        result[:, known] = estimator.predict_log_proba(self.table.take(rows))
+        classes = self.rows.labels.classes
+        result = np.full((len(rows), len(classes)), -np.inf)
+        known = places(estimator._state.predictor.classes, classes)
+        result[:, known] = estimator.predict_log_proba(self.rows.table.take(rows))
         return result
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 import bayesnb as nb
 from bayesnb.config.study import Study
-from bayesnb.data.files.as_fitted import announce_unseen_levels
+from bayesnb.data.inputs import as_table
 from bayesnb.errors import InputError
 
 # NUTS estimates the same numbers as "exact".
@@ -23,9 +23,8 @@ def work_through(study: Study) -> dict[str, pd.DataFrame]:
     tables = {}
     for method in _METHODS:
         model = nb.NaiveBayes(method, **study.options).fit(study.X, study.y, study.weight)
-        announce_unseen_levels(rows[-1:].set_axis(["query"]), model.model_.blocks.values())
-        scores = model.predict_joint_log_proba(rows)
+        scores = model.predict_joint_log_proba(as_table(rows))
         scores[1:-1] -= scores[0]
-        values = np.vstack([np.exp(scores), model.predict_proba(rows[-1:])])
+        values = np.vstack([np.exp(scores), model.predict_proba(rows[-1:].set_axis(["query"]))])
         tables[method] = pd.DataFrame(values, [*steps, "P(class | case)"], model.classes_)
     return tables

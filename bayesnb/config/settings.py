@@ -51,6 +51,7 @@ class Data(Section):
     path: Path | None = None
     target: str | None = None
     weight: str | None = None
+    weights: Literal["counts", "sampling"] | None = None
     header: bool = True
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -67,7 +68,7 @@ class Data(Section):
 class Priors(Section):
     # A number, "auto" or a distribution, which `families.concentration` tells apart.
     concentration: Any = None
-    class_prior: dict[str, float] | None = None
+    class_prior: dict[str, float] | Literal["uniform"] | None = None
     class_concentration: float | dict[str, float] | None = None
 
 

@@ -13,6 +13,8 @@ from bayesnb.config.files import bundled_configs
 from bayesnb.config.settings import Config, Data, require_known
 from bayesnb.data.files import ColumnKind, read_table
 from bayesnb.data.files.header import HeaderSearch
+from bayesnb.data.inputs import as_table
+from bayesnb.data.labels import Conventions, Labelled
 from bayesnb.errors import InputError, warn
 from bayesnb.families.levels import spelling
 
@@ -47,10 +49,24 @@ class Study:
 
     @cached_property
     def class_sizes(self) -> dict[Hashable, int]:
-        """How many rows have each label, whatever their weights."""
-        counts = self.y.value_counts()
+        """How many rows have each label, or stand behind its counts."""
+        counts = self.y.value_counts() if self.counts is None else self.counts.groupby(self.y).sum()
         counts = counts if isinstance(counts, pd.Series) else counts.compute()
-        return counts[counts > 0].sort_index().to_dict()
+        return counts[counts > 0].sort_index().round().astype(int).to_dict()
+
+    @cached_property
+    def counts(self) -> Any:
+        """The weights, if they are counts."""
+        if self.weight is None:
+            return None
+        conventions = Conventions(self.config.data.weights)
+        if isinstance(self.X, pd.DataFrame):
+            rows = Labelled.of(as_table(self.X), self.y, self.weight, conventions)
+        else:
+            from bayesnb.distributed import Partitions
+
+            rows = Partitions(self.X, self.y, self.weight, conventions).sample
+        return None if rows.table.is_sampled else self.weight
 
     @cached_property
     def options(self) -> dict[str, Any]:
@@ -62,6 +78,7 @@ class Study:
             "concentration": concentration(priors.concentration),
             "class_prior": by_label(priors.class_prior, self._label),
             "class_concentration": by_label(priors.class_concentration, self._label),
+            "weights": self.config.data.weights,
             "random_state": sampler.seed,
             **sampler.model_dump(exclude={"seed"}),
         }

@@ -19,6 +19,9 @@ class Counts(NamedTuple):
     def merge(self, other: Self) -> Self:
         return self._replace(n=self.n + other.n)
 
+    def scaled(self, factor: Array) -> Self:
+        return self._replace(n=self.n * factor[:, None])
+
     def for_classes(self, index: Array) -> Self:
         return self._replace(n=append_zero(self.n, axis=0)[index])
 

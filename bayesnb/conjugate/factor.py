@@ -24,6 +24,9 @@ class Statistics(Protocol):
     def merge(self, other: Self) -> Self:
         """The statistics of both sets of rows."""
 
+    def scaled(self, factor: Array) -> Self:
+        """With each class's rows counted `factor` (class) times."""
+
     def for_classes(self, index: Array) -> Self:
         """The statistics of the classes at `index`, where −1 is a class with no rows."""
 

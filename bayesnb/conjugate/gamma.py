@@ -33,6 +33,9 @@ class Totals(NamedTuple):
     def merge(self, other: Self) -> Self:
         return type(self)(*map(np.add, self, other))
 
+    def scaled(self, factor: Array) -> Self:
+        return type(self)(*(field * factor[:, None] for field in self))
+
     def for_classes(self, index: Array) -> Self:
         return type(self)(*(append_zero(field, axis=0)[index] for field in self))
 

@@ -44,6 +44,9 @@ class Moments(NamedTuple):
         """The moments (row, column) of each row's own class."""
         return type(self)(*(field.take(outcome, axis=0) for field in self))
 
+    def scaled(self, factor: Array) -> Self:
+        return type(self)(self.n * factor[:, None], self.mean, self.squares * factor[:, None])
+
     def for_classes(self, index: Array) -> Self:
         return type(self)(*(append_zero(field, axis=0)[index] for field in self))
 

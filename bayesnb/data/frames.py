@@ -39,8 +39,14 @@ class FrameTable(Table):
     def dtypes(self) -> list[Any]:
         return self.data.dtypes.tolist()
 
+    @cached_property
+    def _series(self) -> dict[int, pd.Series]:
+        return {}
+
     def series(self, position: int) -> pd.Series:
-        return self.data[self._labels[position]]
+        if position not in self._series:
+            self._series[position] = self.data[self._labels[position]]
+        return self._series[position]
 
     def _rows(self, rows: Array | slice) -> pd.DataFrame:
         return self.data.iloc[rows]

@@ -40,7 +40,7 @@ _DATES, _EMPTY = Guess(DROP, "dates"), Guess(DROP, "nearly empty")
 
 def guess_families(table: Table, positions: Sequence[int]) -> list[Guess]:
     if isinstance(table, SparseTable):
-        return [Guess("multinomial")] * len(positions)
+        return [Guess("bernoulli" if table.named and table.data.max() == 1 else "multinomial")] * len(positions)
     dtypes = table.dtypes if isinstance(table, FrameTable) else [table.data.dtype] * len(table.columns)
     numeric = [position for position in positions if dtypes[position].kind in "iuf"]
     guesses = dict.fromkeys(_plainly_continuous(table, numeric).tolist(), _GAUSSIAN)
@@ -79,10 +79,10 @@ def _guess(table: Table, position: int, dtype: Any) -> Guess:
 
 
 def _copies(table: Table, rows: Array) -> int:
-    """A whole weight of k is k copies, and copies are repeats. Fractional weights count no rows."""
-    if table.weight is None or (table.weight != np.floor(table.weight)).any():
+    """A count of k is k copies, and copies are repeats."""
+    if table.weight is None or table.is_sampled:
         return int(np.count_nonzero(rows))
-    return int(table.weight @ rows)
+    return int(np.ceil(table.weight) @ rows)
 
 
 def _guess_numbers(values: Array, n_present: int, *, may_identify: bool) -> Guess:

@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayesnb.data.foreign import encode_strings, in_pandas, plainly_typed, whole_characters
 from bayesnb.data.frames import FrameTable
 from bayesnb.data.matrices import ArrayTable, SparseTable
+from bayesnb.data.records import as_records, from_records
 from bayesnb.data.table import Table
 from bayesnb.errors import InputError
 
@@ -19,7 +21,8 @@ _RESHAPE = (
 
 
 def as_table(X: Any) -> Table:
-    table = X if isinstance(X, Table) else _wrap(X)
+    with whole_characters("X"):
+        table = X if isinstance(X, Table) else _wrap(X)
     shape = (table.n_rows, len(table.columns))
     if shape[0] == 0:
         raise InputError(f"X has no rows (shape={shape}). Check the filter or the file that it came from.")
@@ -37,21 +40,22 @@ def _wrap(X: Any) -> Table:
         raise InputError("Only fitting and the predict methods take a Dask table. Pass a part, such as X.head(1000).")
     if sparse.issparse(X):
         return _from_sparse(X)
-    if hasattr(X, "to_pandas"):
-        X = X.to_pandas()
+    X = in_pandas(X)
+    if (records := as_records(X)) is not None:
+        return from_records(records)
     if isinstance(X, pd.Series):
         return _from_frame(X.to_frame(), named=isinstance(X.name, str))
-    if isinstance(X, str) or (isinstance(X, Mapping) and all(map(pd.api.types.is_scalar, X.values()))):
+    if isinstance(X, str):
         X = [X]
     if isinstance(X, Mapping):
         try:
             X = pd.DataFrame(X)
+        except UnicodeError:
+            raise
         except ValueError as error:
             raise InputError(f"X must map each column's name to a list of equal length: {error}.") from None
     if isinstance(X, pd.DataFrame):
         return _from_frame(X, named=True)
-    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
-        return _from_frame(pd.DataFrame(X), named=True)
     # As objects, a list's numbers and gaps do not turn into strings beside its strings.
     return _from_array(np.array(X, dtype=object) if isinstance(X, list | tuple) else X)
 
@@ -60,7 +64,9 @@ def _from_frame(frame: pd.DataFrame, *, named: bool) -> Table:
     if not frame.columns.is_unique:
         repeated = frame.columns[frame.columns.duplicated()].tolist()[0]
         raise InputError(f"X has more than one column named {repeated!r}. Rename or drop the repeats.")
-    return FrameTable(frame, tuple(frame.columns.tolist()), frame.index, named=named)
+    if frame.columns.dtype == object:
+        encode_strings(frame.columns)
+    return FrameTable(plainly_typed(frame), tuple(frame.columns.tolist()), frame.index, named=named)
 
 
 def _from_sparse(X: Any) -> Table:
@@ -80,6 +86,7 @@ def _from_array(X: Any) -> Table:
         X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
     array = np.asarray(X)
     _refuse_complex(array.dtype)
+    array = array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
     if array.dtype.names:
         return _from_frame(pd.DataFrame(array), named=True)
     if array.ndim == 1 and array.dtype.kind in "OUT":

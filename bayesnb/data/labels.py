@@ -8,13 +8,16 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from bayesnb.backend.arrays import Array
+from bayesnb.data.foreign import in_pandas, plainly_typed, whole_characters
 from bayesnb.data.table import Table, factorise, plain_values
-from bayesnb.errors import InputError, warn
+from bayesnb.data.weights import WEIGHTINGS, Weighting, as_weights, interpret
+from bayesnb.errors import InputError, listed, warn
 from bayesnb.families.base import Block
-from bayesnb.families.levels import as_objects, in_order, spelling
+from bayesnb.families.levels import as_objects, in_order, places, spelling
 from bayesnb.families.source import Membership
-from bayesnb.limits import MAX_CLASSES
+from bayesnb.limits import MAX_CLASSES, require_room
 from bayesnb.model.tally import Tally
+from bayesnb.priors.options import check_choice
 
 # A target of numbers with more distinct values than this is suspected of being a measurement.
 _FEW_CLASSES = 20
@@ -26,29 +29,75 @@ class Labels(NamedTuple):
     dtype: str | None  # of the user's labels, if NumPy has one for them
 
 
+class Conventions(NamedTuple):
+    """What the user has said of the labels and the weights."""
+
+    weights: Weighting | None = None
+    # Then −1 may mark a row without a label, as in scikit-learn.
+    semi_supervised: bool = False
+
+
+_UNSTATED = Conventions()
+
+
 class Labelled(NamedTuple):
-    """Rows with their labels. Rows of weight zero are gone, as if they had been deleted."""
+    """Rows with their labels and weights."""
 
     table: Table
     labels: Labels
+    # Lines that say what was assumed of the labels and the weights.
+    assumed: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, table: Table, y: Any, sample_weight: Any = None, *, is_whole: bool = False) -> "Labelled":
-        series, table = paired(table, y, sample_weight)
+    def of(
+        cls,
+        table: Table,
+        y: Any,
+        sample_weight: Any = None,
+        conventions: Conventions = _UNSTATED,
+        *,
+        is_whole: bool = False,
+        keep_weightless: bool = False,
+    ) -> "Labelled":
+        """Rows of weight zero are gone, as if they had been deleted. If they are kept, they lose their labels."""
+        if conventions.weights is not None:
+            check_choice("weights", conventions.weights, WEIGHTINGS)
+        series, table = _paired(table, y, sample_weight)
         weight = table.weight
-        if weight is not None and not weight.all():
-            table, series = table.take(np.flatnonzero(weight)), series[weight > 0]
-        return cls(table, encode_labels(series, is_whole=is_whole))
+        if weight is None or weight.all():
+            labels = encode_labels(series, is_whole=is_whole)
+        else:
+            labels = encode_labels(series[weight > 0], is_whole=is_whole)
+            if keep_weightless:
+                outcome = np.full(table.n_rows, -1, labels.outcome.dtype)
+                outcome[weight > 0] = labels.outcome
+                labels = labels._replace(outcome=outcome)
+            else:
+                table = table.take(np.flatnonzero(weight))
+        labels, of_labels = _minus_one_as_gap(labels) if conventions.semi_supervised else (labels, [])
+        table, of_weights = interpret(table, labels.outcome, conventions.weights)
+        return cls(table, labels, (*of_labels, *of_weights))
 
     @property
     def n_unlabelled(self) -> int:
         return int(np.count_nonzero(self.labels.outcome < 0))
 
     def take(self, rows: Array) -> "Labelled":
-        return Labelled(self.table.take(rows), self.labels._replace(outcome=self.labels.outcome[rows]))
+        labels = self.labels._replace(outcome=self.labels.outcome[rows])
+        return self._replace(table=self.table.take(rows), labels=labels)
 
     def with_labels(self) -> "Labelled":
         return self.take(np.flatnonzero(self.labels.outcome >= 0)) if self.n_unlabelled else self
+
+    def written_out(self) -> "Labelled":
+        """Each count of k as k rows."""
+        if self.table.weight is None or self.table.is_sampled:
+            return self
+        copies = np.ceil(self.table.weight)
+        require_room("The rows written out", "Pass some of the rows, or smaller counts.", rows=copies.sum())
+        original = np.repeat(np.arange(len(copies)), copies.astype(np.intp))
+        rows = self.take(original)
+        return rows._replace(table=rows.table.weighted((self.table.weight / copies)[original]))
 
     def tally(self, blocks: Sequence[Block], worth: float = 1.0) -> Tally:
         """The labelled rows in fresh copies of these blocks, with their weights times `worth`."""
@@ -57,48 +106,60 @@ class Labelled(NamedTuple):
             rows = rows._replace(table=rows.table.weighted(worth * rows.membership().copies))
         return Tally.of([block.restart(rows.table) for block in blocks], self.labels.classes, rows.membership())
 
+    def outcome_among(self, classes: Sequence[Hashable]) -> Array:
+        """Each row's index into these classes, or −1."""
+        return np.append(places(self.labels.classes, classes), -1)[self.labels.outcome]
+
     def membership(self, classes: Sequence[Hashable] | None = None) -> Membership:
         """Among these rows' own classes, or among a fitted model's. Every row must have a label."""
+        weight, is_sampled = self.table.weight, self.table.is_sampled
         if classes is None:
-            return Membership(self.labels.outcome, self.table.weight, len(self.labels.classes))
+            return Membership(self.labels.outcome, weight, len(self.labels.classes), is_sampled)
         if self.n_unlabelled:
             raise InputError(f"y lacks {self.n_unlabelled:,} labels. Pass only the rows that have one.")
-        place = {label: index for index, label in enumerate(classes)}
-        for label in self.labels.classes:
-            if label not in place:
-                raise InputError(f"y holds the label {label!r}, but the model knows only {list(classes)}.")
-        index = np.array([place[label] for label in self.labels.classes])
-        return Membership(index[self.labels.outcome], self.table.weight, len(classes))
+        if unknown := in_order({*self.labels.classes} - {*classes}):
+            raise InputError(f"y holds the label {unknown[0]!r}, but the model knows only {list(classes)}.")
+        return Membership(self.outcome_among(classes), weight, len(classes), is_sampled)
+
+    def membership_in(self, tally: Tally) -> Membership:
+        """The training rows' places in their tally. A row that the fit left out has weight zero."""
+        outcome, weight = self.outcome_among(tally.classes), self.table.weight
+        if (outcome < 0).any():
+            weight = (outcome >= 0) * (1.0 if weight is None else weight)
+        return Membership(np.maximum(outcome, 0), weight, len(tally.classes), tally.is_sampled)
 
 
-def training_membership(
-    table: Table, y: Any, sample_weight: Any, classes: Sequence[Hashable], counts: Array
-) -> Membership:
-    """The rows' places in a fit with these class counts. A row that the fit left out has weight zero."""
-    series, table = paired(table, y, sample_weight)
-    labels, weight = encode_labels(series), table.weight
-    place = {label: index for index, label in enumerate(classes)}
-    outcome = np.array([*(place.get(label, -1) for label in labels.classes), -1])[labels.outcome]
-    if (outcome < 0).any():
-        weight = (outcome >= 0) * (1.0 if weight is None else weight)
-    membership = Membership(np.maximum(outcome, 0), weight, len(classes))
-    if not np.allclose(membership.counts(), counts, rtol=1e-9, atol=0):
+def _minus_one_as_gap(labels: Labels) -> tuple[Labels, list[str]]:
+    is_mark = np.array([spelling(label) == "-1" for label in labels.classes], dtype=bool)
+    if not is_mark.any():
+        return labels, []
+    if (labels.outcome < 0).any():
+        return labels, ["Read the label -1 as a class, since y marks its unlabelled rows by gaps."]
+    others = tuple(label for label, marks in zip(labels.classes, is_mark, strict=True) if not marks)
+    if len(others) == 1 or any(isinstance(label, int | float) and label < 0 for label in others):
         raise InputError(
-            f"These are not the training rows: their classes weigh {membership.counts().tolist()}, and the "
-            f"model's {counts.tolist()}. Pass the X, y and sample_weight of the fit, or use predict_proba."
+            f"With semi_supervised=True, -1 among the labels {listed(labels.classes)} could be a class or mark a row "
+            "without a label. Mark such rows by None or NaN. If there are none, set semi_supervised=False."
         )
-    return membership
+    outcome = np.where(is_mark, -1, (~is_mark).cumsum() - 1).astype(labels.outcome.dtype)[labels.outcome]
+    return Labels(others, outcome, labels.dtype), []
 
 
-def paired(table: Table, y: Any, sample_weight: Any) -> tuple[pd.Series, Table]:
+def require_same_order(name: str, given: Any, index: pd.Index) -> None:
+    """Rows pair by position, which is a mistake if the indexes say otherwise."""
+    if isinstance(given, pd.Series | pd.DataFrame) and _is_reordered(given.index, index):
+        raise InputError(
+            f"{name} has the index of X in another order, so its rows could pair up in two ways. "
+            f"Pass {name}.loc[X.index] to pair them by index, or {name}.to_numpy() to pair them by position."
+        )
+
+
+def _paired(table: Table, y: Any, sample_weight: Any) -> tuple[pd.Series, Table]:
     """The labels of a table's rows, and the table with its weights and the name of its target."""
     series, weight = as_series(y, table.n_rows), as_weights(sample_weight, table.n_rows)
-    for name, given in ("y", y), ("sample_weight", sample_weight):
-        if table.named and isinstance(given, pd.Series | pd.DataFrame) and _is_reordered(given.index, table.index):
-            raise InputError(
-                f"{name} has the index of X in another order, so its rows could pair up in two ways. "
-                f"Pass {name}.loc[X.index] to pair them by index, or {name}.to_numpy() to pair them by position."
-            )
+    if table.named:
+        require_same_order("y", y, table.index)
+        require_same_order("sample_weight", sample_weight, table.index)
     table = table.weighted(weight)
     # A column of the same name may be an earlier state, which does not settle the label as the target would.
     if isinstance(series.name, str) and table.named and series.name in table.position_of:
@@ -115,15 +176,15 @@ def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
     return not index.equals(other) and index.is_unique and other.is_unique and index.isin(other).all()
 
 
+@whole_characters("y")
 def as_series(y: Any, n_rows: int) -> pd.Series:
     if isinstance(y, str):
         raise InputError(f"y must hold the labels, not a column's name. Pass X.drop(columns={y!r}) and X[{y!r}].")
+    y = in_pandas(y)
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if y is None:
         raise InputError("This classifier requires y to be passed, but the target y is None. Give each row a label.")
-    if hasattr(y, "to_pandas"):
-        y = y.to_pandas()
     if isinstance(y, list | tuple | range) and not (y and isinstance(y[0], list | np.ndarray)):
         y = pd.Series(as_objects(y), dtype=object)
     if not isinstance(y, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
@@ -135,28 +196,10 @@ def as_series(y: Any, n_rows: int) -> pd.Series:
             raise InputError(f"y must hold one label for each row, but has shape {y.shape}.")
     if len(y) != n_rows:
         raise InputError(f"X has {n_rows:,} rows but y has {len(y):,} labels. They must be equally long.")
-    return y if isinstance(y, pd.Series) else pd.Series(y, copy=False)
+    return plainly_typed(y if isinstance(y, pd.Series) else pd.Series(y, copy=False))
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    if sample_weight is None:
-        return None
-    try:
-        weight = np.asarray(sample_weight, dtype=float)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"sample_weight must hold numbers: {error}.") from None
-    weight = np.full(n_rows, weight) if weight.ndim == 0 else weight
-    if weight.shape != (n_rows,):
-        raise InputError(f"X has {n_rows:,} rows but sample_weight has shape {weight.shape}. Give each row one.")
-    bad = ~((weight >= 0) & (weight < 1e100))
-    if bad.any():
-        row = int(np.argmax(bad))
-        raise InputError(f"sample_weight holds {weight[row]} at position {row}. Weights must be finite and at least 0.")
-    if not weight.any():
-        raise InputError("Every sample weight is zero, which leaves no rows. Give some rows a weight above zero.")
-    return weight
-
-
+@whole_characters("y")
 def encode_labels(series: pd.Series, *, is_whole: bool = False) -> Labels:
     """`is_whole` says that these label a whole table, where numbers that hardly repeat are suspect."""
     codes, distinct = factorise(series)
@@ -166,9 +209,8 @@ def encode_labels(series: pd.Series, *, is_whole: bool = False) -> Labels:
         found = [found[code] for code in used]
     _check_classes(found, len(series) if is_whole else 2 * len(series))
     classes = in_order(found)
-    place = {label: index for index, label in enumerate(classes)}
     index = np.full(len(distinct) + 1, -1, dtype=np.int16)
-    index[used + 1] = [place[label] for label in found]
+    index[used + 1] = places(found, classes)
     dtype = getattr(distinct.dtype, "numpy_dtype", distinct.dtype)
     is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biufmM"
     return Labels(tuple(classes), index.take(codes), dtype.str if is_plain else None)

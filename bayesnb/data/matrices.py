@@ -60,7 +60,7 @@ class ArrayTable(Table):
             is_open = unused[highest] > unused[lowest - 1]
             in_use[(codes[is_open, rows] + offsets[is_open, None]).ravel()] = True
 
-        list(in_threads(encode, chunks, workers=workers))
+        in_threads(encode, chunks, workers=workers)
         values: list[dict[int, Any]] = [{} for _ in columns]
         for cell in np.flatnonzero(in_use).tolist():
             values[cell // span][cell % span] = cell % span + low - 1

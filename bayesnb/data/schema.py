@@ -7,11 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
+import numpy as np
+
+from bayesnb.data.foreign import whole_characters
 from bayesnb.data.guess import DROP, Guess, guess_families
 from bayesnb.data.inputs import as_table
+from bayesnb.data.labels import Labelled
 from bayesnb.data.matrices import SparseTable
+from bayesnb.data.records import as_records, from_records
 from bayesnb.data.table import Table
-from bayesnb.errors import InputError
+from bayesnb.errors import InputError, listed, warn
 from bayesnb.families import Family
 from bayesnb.families.base import Block
 from bayesnb.families.levels import in_order
@@ -23,9 +28,10 @@ type Features = str | Family | Mapping[Any, str | Family] | None
 _NAMED = 12
 
 
-def infer_features(X: Any) -> dict[Column, str]:
+def infer_features(X: Any, sample_weight: Any = None) -> dict[Column, str]:
     """The family that each column would be given, to read, edit and pass as `features=`."""
     table = as_table(X)
+    table = Labelled.of(table, np.zeros(table.n_rows, dtype=bool), sample_weight).table
     guesses = guess_families(table, range(len(table.columns)))
     return {column: guess.family for column, guess in zip(table.columns, guesses, strict=True)}
 
@@ -44,16 +50,19 @@ class Schema:
     groups: tuple[Group, ...]
     # The columns that were left out or converted without the user's asking.
     remarks: dict[Column, Guess]
+    # The columns in which a key that a row lacks means zero, as a word's does.
+    implied: frozenset[Column] = frozenset()
 
     @classmethod
     def settle(cls, table: Table, features: Features) -> Self:
         if features is None and isinstance(table, SparseTable):
-            features = "multinomial"
+            features = guess_families(table, [0])[0].family
         if features is not None and not isinstance(features, Mapping) and table.target is not None:
             features = {column: features for column in table.columns if column != table.target}
         if features is not None and not isinstance(features, Mapping):
             family = as_family(features)
-            return cls(table.columns, table.named, _groups([] if family is None else [(family, table.columns)]), {})
+            groups = _groups([] if family is None else [(family, table.columns)])
+            return cls(table.columns, table.named, groups, {}, table.implied)
         chosen = dict(features or {})
         for column in chosen:
             if column not in table.position_of:
@@ -64,13 +73,17 @@ class Schema:
             guesses[table.target] = Guess(DROP, "the target itself")
         chosen |= {column: guess.family for column, guess in guesses.items()}
         remarks = {column: guess for column, guess in guesses.items() if guess.reason}
-        return cls(table.columns, table.named, _groups(_by_family(chosen)), remarks)
+        return cls(table.columns, table.named, _groups(_by_family(chosen)), remarks, table.implied)
 
     @cached_property
     def families(self) -> dict[Column, Family | str]:
         """Each column's family, or "drop"."""
         used = {column: family for family, columns in self.groups for column in columns}
         return {column: used.get(column, DROP) for column in self.columns}
+
+    @cached_property
+    def used(self) -> list[Column]:
+        return [column for column, family in self.families.items() if family != DROP]
 
     def notice(self) -> list[str]:
         """Lines that say what was left out or converted, and how to choose otherwise."""
@@ -89,6 +102,31 @@ class Schema:
     def start(self, table: Table) -> list[tuple[Block, Reader]]:
         return [family.start(columns, table) for family, columns in self.groups]
 
+    def read(self, X: Any, owner: str = "the model") -> Table:
+        """New rows under this schema's names. A row given as a mapping may leave out what is unknown."""
+        if not self.named or (records := as_records(X)) is None:
+            return self.align(as_table(X), owner)
+        keys = dict.fromkeys(key for record in records for key in record)
+        if not self.implied and (strange := [key for key in keys if key not in self.families]):
+            self._refuse_misspelt(strange, [column for column in self.used if column not in keys])
+        with whole_characters("X"):
+            return from_records(records, self.columns, self.implied)
+
+    def new_keys(self, X: Any) -> list[str]:
+        """A line on the words of further training rows for which the first batch made no column."""
+        records = as_records(X) if self.implied else None
+        if new := list(dict.fromkeys(key for record in records or () for key in record if key not in self.families)):
+            return [f"Ignored {listed(new, 4)}, which the first batch lacked. To learn them, fit on all the rows."]
+        return []
+
+    def _refuse_misspelt(self, strange: Sequence[Column], absent: Sequence[Column]) -> None:
+        """A key that the model lacks, beside a column that the rows lack, is no unknown finding."""
+        for key in strange[:_NAMED]:
+            if (hint := _hint(key, absent, listing=False)) or len(absent) == len(self.used) > 0:
+                raise InputError(f"X names {key!r}, which the model was not fitted on.{hint or _hint(key, absent)}")
+        if absent:
+            warn(f"Ignored {listed(strange)}, which the model was not fitted on, and read {listed(absent)} as unknown.")
+
     def align(self, table: Table, owner: str = "the model") -> Table:
         """The table under this schema's names. If either has no names, columns are matched by position."""
         table = self._as_row(table)
@@ -98,9 +136,8 @@ class Schema:
             return table
         if len(table.columns) == len(self.columns):
             return table if table.columns == self.columns else table.renamed(self.columns)
-        used = [column for column, family in self.families.items() if family != DROP]
-        if len(table.columns) == len(used) == 1 and self.named:
-            return table.renamed(tuple(used))
+        if len(table.columns) == len(self.used) == 1 and self.named:
+            return table.renamed(tuple(self.used))
         raise InputError(
             f"X has {len(table.columns)} features, but {owner} is expecting {len(self.columns)} features as input."
         )

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.threads import blocks_within, in_threads, workers_for
+from bayesnb.data.foreign import encode_strings, whole_characters
 from bayesnb.errors import InputError
 from bayesnb.families.source import Coded, Column, Reader, Support
 from bayesnb.limits import MAX_MAGNITUDE
@@ -23,8 +24,12 @@ class Table(ABC):
     """Columns are found by name, and a table without names has the names 0, 1, 2, …"""
 
     weight: Array | None = None
+    # Whether the weights are sampling weights, as opposed to counts.
+    is_sampled = False
     # The column that is y itself, if the user left it in.
     target: Column | None = None
+    # The columns in which a key that a row lacked meant zero.
+    implied: frozenset[Column] = frozenset()
 
     def __init__(self, data: Any, columns: Sequence[Column], index: pd.Index, *, named: bool) -> None:
         self.data, self.columns, self.index, self.named = data, columns, index, named
@@ -45,15 +50,17 @@ class Table(ABC):
         """Some of the rows, which keep their labels."""
         table = type(self)(self._rows(rows), self.columns, self.index[rows], named=self.named)
         table.weight, table.target = None if self.weight is None else self.weight[rows], self.target
+        table.is_sampled, table.implied = self.is_sampled, self.implied
         return table
 
-    def weighted(self, weight: Array | None) -> Self:
+    def weighted(self, weight: Array | None, *, is_sampled: bool = False) -> Self:
         table = copy.copy(self)
-        table.weight = weight
+        table.weight, table.is_sampled = weight, is_sampled
         return table
 
     def renamed(self, columns: Sequence[Column]) -> Self:
-        return type(self)(self.data, columns, self.index, named=self.named).weighted(self.weight)
+        table = type(self)(self.data, columns, self.index, named=self.named)
+        return table.weighted(self.weight, is_sampled=self.is_sampled)
 
     @cached_property
     def position_of(self) -> dict[Column, int]:
@@ -98,12 +105,13 @@ class Table(ABC):
     def factorised(self, position: int) -> tuple[Array, pd.Index]:
         """Compact codes and what they stand for. Code 0 is a gap, and code k is value k − 1."""
         if position not in self._factorised:
-            self._factorised[position] = factorise(self.series(position))
+            with whole_characters(f"Column {self.columns[position]!r}"):
+                self._factorised[position] = factorise(self.series(position))
         return self._factorised[position]
 
     def factorise_all(self, positions: Sequence[int]) -> list[tuple[Array, pd.Index]]:
         workers = workers_for(self.n_rows * min(len(positions), 8))
-        return list(in_threads(self.factorised, positions, workers=workers))
+        return in_threads(self.factorised, positions, workers=workers)
 
     def is_declared(self, position: int) -> bool:
         return False
@@ -118,7 +126,8 @@ class Table(ABC):
         return Coded(np.stack([codes for codes, _ in found]), values, [self.is_declared(p) for p in positions])
 
     def strings(self, column: Column) -> Any:
-        strings = pa.array(self.series(self.position_of[column]).astype("str"), pa.large_string())
+        with whole_characters(f"Column {column!r}"):
+            strings = pa.array(self.series(self.position_of[column]).astype("str"), pa.large_string())
         return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
 
 
@@ -148,6 +157,8 @@ def factorise(series: pd.Series) -> tuple[Array, pd.Index]:
         except (TypeError, pa.ArrowNotImplementedError):
             # Lists and dicts cannot be hashed, so they count as their text.
             codes, distinct = series.map(str, na_action="ignore").factorize()
+    if distinct.dtype == object:
+        encode_strings(distinct.tolist())
     codes = np.add(codes, 1, dtype=np.min_scalar_type(len(distinct)), casting="unsafe")
     is_blank = _blanks(distinct)
     if is_blank.any():

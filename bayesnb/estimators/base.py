@@ -3,8 +3,9 @@
 import copy
 import functools
 import os
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,16 +13,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
+from bayesnb.analysis.names import Namer
 from bayesnb.backend.device import Device
 from bayesnb.data.costs import cost_matrix
-from bayesnb.data.inputs import as_table, is_partitioned
-from bayesnb.data.labels import Labelled, label_array, require_comparable
+from bayesnb.data.familiar import Familiar
+from bayesnb.data.inputs import is_partitioned
+from bayesnb.data.labels import Conventions, Labelled, label_array, require_comparable
 from bayesnb.data.schema import Schema
 from bayesnb.data.table import Table
-from bayesnb.errors import InputError, warn
+from bayesnb.data.weights import Weighting
+from bayesnb.errors import InputError, listed, warn
 from bayesnb.estimators.per_row import PerRowMixin
 from bayesnb.families import Family
-from bayesnb.families.levels import as_objects
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.predictor import in_blocks, probabilities
 from bayesnb.priors.options import check_number, check_whole
@@ -31,12 +34,20 @@ from bayesnb.priors.options import check_number, check_whole
 _ENCODED_AT_ONCE = 2**21
 
 
-class Fitted(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Fitted:
     """All that fitting produces. It is replaced in one step, so a failed or interrupted fit changes nothing."""
 
     schema: Schema
     predictor: Any
     label_dtype: str | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.schema, self.predictor, self.label_dtype)
+
+    @functools.cached_property
+    def familiar(self) -> Familiar:
+        return Familiar.of(self.predictor.blocks)
 
 
 class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
@@ -44,6 +55,7 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
     # Cross-validation sets this, so that the samplers of its folds share a compilation.
     _room: dict[str, int] | None = None
 
+    weights: Weighting | None
     draws: int
     chains: int
     warmup: int | None
@@ -111,19 +123,25 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, on the rows that have a label."""
-        rows = Labelled.of(self._read(X)[1], y, sample_weight).with_labels()
+        table, classes = self._state.schema.read(X, type(self).__name__), self._state.predictor.classes
+        # Both kinds of weight give the same average.
+        conventions = self._conventions(fitted=True)._replace(weights="counts")
+        rows = Labelled.of(table, y, sample_weight, conventions).with_labels()
         require_labels(rows)
-        classes = self._state.predictor.classes
         require_comparable(classes, rows.labels.classes)
-        is_right = (
-            as_objects(classes)[self.predict_proba(rows.table).argmax(axis=1)]
-            == as_objects(rows.labels.classes)[rows.labels.outcome]
-        )
-        return float(np.average(is_right, weights=rows.table.weight))
+        outcome, doubts = rows.outcome_among(classes), self._state.familiar.doubts(table)
+        if (outcome < 0).any():
+            unseen = [label for label in rows.labels.classes if label not in classes]
+            doubts.append(
+                f"y has {listed(unseen, 4)}, which the model never saw, so {np.count_nonzero(outcome < 0):,} rows "
+                f"count as wrong. It knows {listed(classes)}."
+            )
+        announce(doubts)
+        return float(np.average(self.predict_proba(rows.table).argmax(axis=1) == outcome, weights=rows.table.weight))
 
     def _predict(self, X: Any, finish: Callable[..., np.ndarray]) -> np.ndarray:
         if is_partitioned(X):
-            return self._lazily(X, "_predict", pd.DataFrame(columns=self.classes_, dtype=float), finish)
+            return self._lazily(X, "_predict", pd.DataFrame(columns=self._class_names(), dtype=float), finish)
         predictor, table = self._read(X)
         if table.n_rows <= _ENCODED_AT_ONCE or predictor.device.accelerated:
             return finish(predictor, table.n_rows, predictor.log_joint(table))
@@ -132,6 +150,10 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
             return predictor.log_joint(table.take(rows))(slice(0, rows.stop - rows.start))
 
         return finish(predictor, table.n_rows, joint)
+
+    def _class_names(self) -> list[str]:
+        """Parquet takes only strings as the names of columns."""
+        return list(map(Namer(), map(str, self._state.predictor.classes)))
 
     def _lazily(self, X: Any, method: str, empty: pd.DataFrame | pd.Series, argument: Any) -> Any:
         from bayesnb.distributed import by_partition
@@ -144,11 +166,19 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
         """Write the model to a file that `bayesnb.load` opens. A failed write leaves an earlier file whole."""
         from bayesnb.storage import Saved, write
 
-        write(path, Saved(type(self).__name__, self.get_params(deep=False), self._state._asdict()))
+        state = {name: getattr(self._state, name) for name in ("schema", "predictor", "label_dtype")}
+        write(path, Saved(type(self).__name__, self.get_params(deep=False), state))
 
     def _read(self, X: Any) -> tuple[Any, Table]:
-        schema, predictor, _ = self._state
-        return predictor, schema.align(as_table(X), type(self).__name__)
+        """A `Table` comes from within the package, where its doubts have been told already."""
+        fitted = self._state
+        table = fitted.schema.read(X, type(self).__name__)
+        if not isinstance(X, Table):
+            announce(fitted.familiar.doubts(table))
+        return fitted.predictor, table
+
+    def _conventions(self, *, fitted: bool = False) -> Conventions:
+        return Conventions(self.weights)
 
     def _sampler(self) -> Sampler:
         check_whole("draws", self.draws, 8)
@@ -168,11 +198,11 @@ def require_labels(rows: Labelled) -> None:
         raise InputError("No row has a label: every value of y is missing. Label at least one row of each class.")
 
 
-def announce(lines: list[str], n_left_out: int = 0) -> None:
-    """The one notice of a fit."""
+def announce(lines: Sequence[str], n_left_out: int = 0) -> None:
+    """The one notice of a call."""
     unlabelled = [f"Left out {n_left_out:,} rows that have no label."] if n_left_out else []
     if lines or unlabelled:
-        warn("\n".join(unlabelled + lines))
+        warn("\n".join([*unlabelled, *lines]))
 
 
 def as_seed(random_state: Any) -> int:

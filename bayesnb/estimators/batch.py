@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Self
 
 from bayesnb.data.inputs import as_table, is_partitioned
-from bayesnb.data.labels import Labelled, as_series, common_dtype, encode_labels, require_comparable
+from bayesnb.data.labels import Conventions, Labelled, as_series, common_dtype, encode_labels, require_comparable
 from bayesnb.data.schema import Features, Schema
 from bayesnb.errors import InputError
 from bayesnb.estimators.base import require_labels
@@ -16,15 +16,19 @@ class Batch(NamedTuple):
     tally: Tally
     label_dtype: str | None
     n_unlabelled: int = 0
+    assumed: tuple[str, ...] = ()
 
     @classmethod
-    def first(cls, X: Any, y: Any, sample_weight: Any, features: Features, *, is_whole: bool) -> Self:
+    def first(
+        cls, X: Any, y: Any, sample_weight: Any, features: Features, conventions: Conventions, *, is_whole: bool
+    ) -> Self:
         """These rows settle the families and any bin edges."""
         if not is_partitioned(X):
-            return cls.settling(Labelled.of(as_table(X), y, sample_weight, is_whole=is_whole), features)
+            return cls.settling(Labelled.of(as_table(X), y, sample_weight, conventions, is_whole=is_whole), features)
         from bayesnb.distributed import Partitions
 
-        return cls.settling(Partitions(X, y, sample_weight).sample(), features).like(X, y, sample_weight)
+        partitions = Partitions(X, y, sample_weight, conventions)
+        return cls.settling(partitions.sample, features)._of_partitions(partitions)
 
     @classmethod
     def settling(cls, rows: Labelled, features: Features) -> Self:
@@ -32,22 +36,25 @@ class Batch(NamedTuple):
         labelled = rows.with_labels()
         schema = Schema.settle(labelled.table, features)
         tally = Tally.of(schema.start(labelled.table), rows.labels.classes, labelled.membership())
-        return cls(schema, tally, rows.labels.dtype, rows.n_unlabelled)
+        return cls(schema, tally, rows.labels.dtype, rows.n_unlabelled, rows.assumed)
 
-    def like(self, X: Any, y: Any, sample_weight: Any) -> Self:
+    def like(self, X: Any, y: Any, sample_weight: Any, conventions: Conventions) -> Self:
         """The batch of other rows, read as this one's were."""
         if is_partitioned(X):
             from bayesnb.distributed import Partitions
 
-            partitions = Partitions(X, y, sample_weight)
-            example = as_table(partitions.example)
-            if self.schema.align(example).columns != example.columns:
-                raise InputError("A model that was fitted without column names takes no Dask table. Fit it on one.")
-            tally = partitions.tally(self.tally.blocks)
-            return type(self)(self.schema, tally, partitions.label_dtype, partitions.n_unlabelled)
-        rows = Labelled.of(self.schema.align(as_table(X), "NaiveBayes"), y, sample_weight)
+            return self._of_partitions(Partitions(X, y, sample_weight, conventions))
+        rows = Labelled.of(self.schema.read(X, "NaiveBayes"), y, sample_weight, conventions)
         require_labels(rows)
-        return type(self)(self.schema, rows.tally(self.tally.blocks), rows.labels.dtype, rows.n_unlabelled)
+        assumed = (*rows.assumed, *self.schema.new_keys(X))
+        return type(self)(self.schema, rows.tally(self.tally.blocks), rows.labels.dtype, rows.n_unlabelled, assumed)
+
+    def _of_partitions(self, partitions: Any) -> Self:
+        example = as_table(partitions.example)
+        if self.schema.align(example).columns != example.columns:
+            raise InputError("A model that was fitted without column names takes no Dask table. Fit it on one.")
+        tally = partitions.tally(self.tally.blocks)
+        return type(self)(self.schema, tally, partitions.label_dtype, partitions.n_unlabelled, partitions.assumed)
 
     def merge(self, other: Self) -> Self:
         self.schema.require_same(other.schema)

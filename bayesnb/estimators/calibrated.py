@@ -12,6 +12,7 @@ from bayesnb.calibration.training import METHODS, calibrate
 from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Features, Schema
+from bayesnb.data.weights import Weighting
 from bayesnb.estimators.base import Classifier, Fitted, announce, require_labels
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.model.model import Assumptions
@@ -32,7 +33,10 @@ class CalibratedNaiveBayes(Classifier):
         As for `NaiveBayes`. A number whose family is not named is read in several ways at once, and the
         weights choose among them.
     class_prior
-        A mapping from label to probability: the classes' shares where the model will be used.
+        A mapping from label to probability, or "uniform": the classes' shares where the model will be used.
+    weights
+        What `sample_weight` holds: "counts" of independent rows, or "sampling" weights of single observations.
+        By default that is told from the weights, with a notice.
     draws, chains, warmup, target_accept
         Draws for each chain, and NUTS's settings. None suits a setting to the model.
     device
@@ -46,7 +50,8 @@ class CalibratedNaiveBayes(Classifier):
         method: str = "map",
         *,
         features: Features = None,
-        class_prior: Mapping[Hashable, float] | None = None,
+        class_prior: Mapping[Hashable, float] | str | None = None,
+        weights: Weighting | None = None,
         draws: int = 1000,
         chains: int = 4,
         warmup: int | None = None,
@@ -57,6 +62,7 @@ class CalibratedNaiveBayes(Classifier):
         self.method = method
         self.features = features
         self.class_prior = class_prior
+        self.weights = weights
         self.draws = draws
         self.chains = chains
         self.warmup = warmup
@@ -65,23 +71,23 @@ class CalibratedNaiveBayes(Classifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from these rows alone. A weight of k is k copies of its row."""
+        """Learn from these rows alone. A row of weight zero is left out."""
         check_choice("method", self.method, METHODS)
         assumptions, sampler = Assumptions.of(class_prior=self.class_prior), self._sampler()
         if is_partitioned(X):
             from bayesnb.distributed import Partitions
 
-            data: Any = Partitions(X, y, sample_weight)
-            given, count_all = data.sample(), data.tally
+            data: Any = Partitions(X, y, sample_weight, self._conventions())
+            given, count_all = data.sample, data.tally
         else:
-            data = given = Labelled.of(as_table(X), y, sample_weight, is_whole=True)
+            data = given = Labelled.of(as_table(X), y, sample_weight, self._conventions(), is_whole=True)
             count_all = None
         require_labels(given)
         rows = given.with_labels()
         schema = Schema.settle(rows.table, self.features)
         fit = calibrate(rows, schema, self.features, self.method, assumptions, sampler, count_all)
         assumptions.require_classes(fit.classes)
-        announce(schema.notice(), data.n_unlabelled)
+        announce([*given.assumed, *schema.notice()], data.n_unlabelled)
         self._fitted = Fitted(schema, fit, rows.labels.dtype)
         return self
 
@@ -100,7 +106,7 @@ class CalibratedNaiveBayes(Classifier):
 
         `lower` and `upper` hold `prob` between them. A column without weight has a note that says why.
         """
-        schema, fit, _ = self._state
+        schema, fit = self._state.schema, self._state.predictor
         return summarise_weights(fit, schema, prob)
 
     def to_arviz(self) -> "xr.DataTree":

@@ -13,7 +13,8 @@ from bayesnb.analysis.simulation import simulate
 from bayesnb.analysis.summary import summarise
 from bayesnb.data.labels import Labelled
 from bayesnb.errors import InputError
-from bayesnb.estimators.base import Classifier, as_seed
+from bayesnb.estimators.base import Classifier, announce, as_seed
+from bayesnb.priors.options import check_choice
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -22,13 +23,15 @@ if TYPE_CHECKING:
 class InspectableClassifier(Classifier):
     """A classifier whose predictor is a `Fit` of the generative model."""
 
+    weights_: Any
+
     def summary(self, columns: Any = None, prob: float | None = None) -> pd.DataFrame:
         """A row for each parameter, in its column's own units, and one for each column that was left out.
 
         Under a posterior, `estimate` is the median, and `lower` and `upper` hold `prob` (0.9) between them.
         Tables of over 50 levels are listed only when `columns` names them.
         """
-        schema, fit, _ = self._state
+        schema, fit = self._state.schema, self._state.predictor
         return summarise(fit, schema, columns, prob)
 
     def ranking(self, prob: float | None = None, draws: int | None = None) -> pd.DataFrame:
@@ -39,32 +42,52 @@ class InspectableClassifier(Classifier):
         """
         return rank(self._state.predictor, prob, draws)
 
-    def dependence(self, X: Any, y: Any, columns: Any = None) -> pd.DataFrame:
+    def dependence(self, X: Any, y: Any, columns: Any = None, sample_weight: Any = None) -> pd.DataFrame:
         """Each pair of columns, and how far these rows break their independence within the classes.
 
         `strength` runs from 0 to 1. The model counts the evidence of a `dependent` pair partly twice.
         """
-        schema, fit, _ = self._state
-        return dependence(fit, schema, Labelled.of(self._read(X)[1], y), columns)
+        schema, fit = self._state.schema, self._state.predictor
+        return dependence(fit, schema, self._labelled(X, y, sample_weight), columns)
 
-    def to_arviz(self, X: Any = None, y: Any = None, columns: Any = None) -> "xr.DataTree":
+    def to_arviz(
+        self,
+        X: Any = None,
+        y: Any = None,
+        columns: Any = None,
+        sample_weight: Any = None,
+        *,
+        likelihood: str = "conditional",
+    ) -> "xr.DataTree":
         """The posterior, the prior, the log prior and the sampler's statistics, for ArviZ.
 
-        Given the training rows, it also holds their joint log likelihood and the predictive groups.
+        Given the training rows, it also holds the predictive groups and the log likelihood: log p(y | x, θ), or with
+        `likelihood="joint"` log p(x, y | θ). A count of k becomes k rows.
         Tables of over 50 levels are exported only when `columns` names them.
         """
         from bayesnb.analysis.export import to_datatree
 
         if (X is None) != (y is None):
             raise InputError("to_arviz needs both X and y, or neither. To choose columns, pass columns=[...].")
-        schema, fit, _ = self._state
-        return to_datatree(fit, schema, None if X is None else Labelled.of(self._read(X)[1], y), columns)
+        schema, fit = self._state.schema, self._state.predictor
+        check_choice("likelihood", likelihood, ("conditional", "joint"))
+        rows = None if X is None else self._labelled(X, y, sample_weight)
+        return to_datatree(fit, schema, rows, columns, is_joint=likelihood == "joint")
 
     def sample(self, n: int, *, prior: bool = False, random_state: Any = None) -> tuple[pd.DataFrame, pd.Series]:
         """Synthetic rows and their labels, from the posterior predictive or else the `prior` predictive."""
-        schema, fit, _ = self._state
+        schema, fit = self._state.schema, self._state.predictor
         X, outcome = simulate(fit, schema, n, as_seed(random_state), prior=prior)
         return X, pd.Series(self.classes_[outcome], name="outcome").infer_objects()
+
+    def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
+        conventions, tally = self._conventions(fitted=True), self._state.predictor.model.tally
+        rows = Labelled.of(self._read(X)[1], y, sample_weight, conventions)
+        lines = list(rows.assumed)
+        if sample_weight is None and self.weights_ and rows.with_labels().table.n_rows != tally.class_counts.sum():
+            lines.append("The model was fitted with weights, but these rows count once each. Pass sample_weight= too.")
+        announce(lines)
+        return rows
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if not self.__sklearn_is_fitted__():

@@ -8,13 +8,15 @@ from sklearn.base import clone
 
 from bayesnb.backend.device import Device
 from bayesnb.data.inputs import as_table, is_partitioned
-from bayesnb.data.labels import Labelled, training_membership
+from bayesnb.data.labels import Conventions, Labelled
 from bayesnb.data.schema import Features
+from bayesnb.data.weights import Weighting
 from bayesnb.errors import InputError, UnavailableError
 from bayesnb.estimators.base import Fitted, announce
 from bayesnb.estimators.batch import Batch
 from bayesnb.estimators.inspection import InspectableClassifier
 from bayesnb.estimators.semi_supervised import fit_with_unlabelled
+from bayesnb.families.levels import spelling
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.left_out import left_out_joint
@@ -42,11 +44,14 @@ class NaiveBayes(InspectableClassifier):
         it is 2, and 1.1 for words. "auto" chooses it for each column by the evidence, and a NumPyro
         distribution has it learned.
     class_prior
-        A mapping from label to probability, which fixes the class probabilities.
+        A mapping from label to probability, or "uniform", which fixes the class probabilities.
     class_concentration
         The Dirichlet prior on the class probabilities: a number, or a mapping from label to number.
     semi_supervised, unlabelled_weight
         Whether to learn from rows whose label is missing too, and how much each of them counts.
+    weights
+        What `sample_weight` holds: "counts" of independent rows, or "sampling" weights of single observations.
+        By default that is told from the weights, with a notice.
     draws, chains, warmup, target_accept
         Draws for each chain, and NUTS's settings. None suits a setting to the model.
     device
@@ -61,10 +66,11 @@ class NaiveBayes(InspectableClassifier):
         *,
         features: Features = None,
         concentration: Any = None,
-        class_prior: Mapping[Hashable, float] | None = None,
+        class_prior: Mapping[Hashable, float] | str | None = None,
         class_concentration: float | Mapping[Hashable, float] | None = None,
         semi_supervised: bool = False,
         unlabelled_weight: float = 1.0,
+        weights: Weighting | None = None,
         draws: int = 1000,
         chains: int = 4,
         warmup: int | None = None,
@@ -79,6 +85,7 @@ class NaiveBayes(InspectableClassifier):
         self.class_concentration = class_concentration
         self.semi_supervised = semi_supervised
         self.unlabelled_weight = unlabelled_weight
+        self.weights = weights
         self.draws = draws
         self.chains = chains
         self.warmup = warmup
@@ -89,15 +96,15 @@ class NaiveBayes(InspectableClassifier):
     # Training
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from these rows alone. A weight of k is k copies of its row."""
+        """Learn from these rows alone. A row of weight zero is left out."""
         assumptions, sampler = self._assumptions(), self._sampler()
         if self.semi_supervised and not is_partitioned(X):
-            rows = Labelled.of(as_table(X), y, sample_weight, is_whole=True)
+            rows = Labelled.of(as_table(X), y, sample_weight, self._conventions(), is_whole=True)
             if rows.n_unlabelled:
                 options = self.features, self.method, assumptions, sampler, self.unlabelled_weight
                 self._fitted = fit_with_unlabelled(rows, *options)
                 return self
-        batch = Batch.first(X, y, sample_weight, self.features, is_whole=True)
+        batch = Batch.first(X, y, sample_weight, self.features, self._conventions(), is_whole=True)
         assumptions.require_classes(batch.tally.classes)
         self._announce(batch, "Fitting partitions", is_first=True)
         return self._learn(batch, sampler)
@@ -109,10 +116,11 @@ class NaiveBayes(InspectableClassifier):
         """
         is_first = not self.__sklearn_is_fitted__()
         if is_first:
-            batch = Batch.first(X, y, sample_weight, self.features, is_whole=False)
+            batch = Batch.first(X, y, sample_weight, self.features, self._conventions(), is_whole=False)
         else:
             known = self._batch("partial_fit")
-            batch = known.merge(known.like(X, y, sample_weight))
+            more = known.like(X, y, sample_weight, self._conventions(fitted=True))
+            batch = known.merge(more)._replace(assumed=more.assumed)
         self._announce(batch, "partial_fit", is_first=is_first)
         return self._learn(batch if classes is None else batch.with_classes(classes), self._sampler(), "partial_fit")
 
@@ -128,10 +136,17 @@ class NaiveBayes(InspectableClassifier):
             concentration=self.concentration, class_prior=self.class_prior, class_concentration=self.class_concentration
         )
 
+    def _conventions(self, *, fitted: bool = False) -> Conventions:
+        """Further rows of a `fitted` model are read as its own were."""
+        if not fitted:
+            return Conventions(self.weights, self.semi_supervised)
+        is_marked = self.semi_supervised and "-1" not in map(spelling, self._fit.classes)
+        return Conventions(self.weights or self.weights_, is_marked)
+
     def _announce(self, batch: Batch, what: str, *, is_first: bool) -> None:
         if self.semi_supervised and batch.n_unlabelled:
             raise UnavailableError(f"{what} needs a closed form, and unlabelled rows leave none. {_FIT_WHOLE}")
-        announce(batch.schema.notice() if is_first else [], batch.n_unlabelled)
+        announce([*batch.assumed, *(batch.schema.notice() if is_first else [])], batch.n_unlabelled)
 
     def _batch(self, what: str) -> Batch:
         self._fit.require_closed_form(what, _FIT_WHOLE)
@@ -156,6 +171,14 @@ class NaiveBayes(InspectableClassifier):
         return self._fit.model
 
     @property
+    def weights_(self) -> Weighting | None:
+        """How the training rows' weights were read, or None if every row counted once."""
+        tally = self.model_.tally
+        if tally.is_sampled:
+            return "sampling"
+        return None if tally.squares is None or (tally.squares == tally.class_counts).all() else "counts"
+
+    @property
     def diagnostics_(self) -> Diagnostics:
         """The worst R-hat, the least bulk ESS and the divergences of a NUTS fit."""
         if self._fit.run is None:
@@ -170,22 +193,33 @@ class NaiveBayes(InspectableClassifier):
 
     def encode(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, Any]:
         """The keyword arguments with which `model_` observes these rows."""
-        rows = Labelled.of(self._read(X)[1], y, sample_weight)
+        rows = self._labelled(X, y, sample_weight)
         membership, everything = rows.membership(self.model_.classes), slice(0, rows.table.n_rows)
         cells = {name: block.read(rows.table)(everything) for name, block in self.model_.blocks.items()}
         return {
             "rows": rows.table.n_rows,
             "outcome": membership.outcome,
             "cells": cells,
-            "weight": membership.copies,
+            "weight": membership.effective().copies,
+            "label_weight": membership.copies * (self.model_.tally.worth.max() if membership.is_sampled else 1.0),
         }
 
     def loo_proba(self, X: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
         """For each training row, the class probabilities (row, class) from a fit without that row.
 
         They come in closed form, for NUTS too. Priors and bin edges keep their full-data values.
+        A count loses one of its copies, and a row with a sampling weight is left out whole.
         """
-        fit, table = self._read(X)
+        fit = self._fit
         fit.require_closed_form("loo_proba", "Use sklearn.model_selection.cross_val_predict.")
-        membership = training_membership(table, y, sample_weight, fit.classes, fit.model.tally.class_counts)
+        table, counts = self._state.schema.read(X, "NaiveBayes"), fit.model.tally.class_counts
+        conventions = self._conventions(fitted=True)._replace(weights=self.weights_ or "counts")
+        membership = Labelled.of(table, y, sample_weight, conventions, keep_weightless=True).membership_in(
+            fit.model.tally
+        )
+        if not np.allclose(membership.counts(), counts, rtol=1e-9, atol=0):
+            raise InputError(
+                f"These are not the training rows: their classes weigh {membership.counts().tolist()}, and the "
+                f"model's {counts.tolist()}. Pass the X, y and sample_weight of the fit, or use predict_proba."
+            )
         return probabilities(fit, table.n_rows, left_out_joint(fit.model, table, membership))

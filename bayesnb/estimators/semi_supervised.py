@@ -10,6 +10,7 @@ from bayesnb.data.table import Table
 from bayesnb.errors import warn
 from bayesnb.estimators.base import Fitted, announce, require_labels
 from bayesnb.families.base import Block
+from bayesnb.families.source import Membership
 from bayesnb.inference.methods import model_for
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.predictor import normalise
@@ -29,11 +30,12 @@ def fit_with_unlabelled(
     check_number("unlabelled_weight", weight)
     require_labels(rows)
     schema = Schema.settle(rows.table, features)
-    announce(schema.notice())
+    announce([*rows.assumed, *schema.notice()])
     # Levels, words and bin edges come from all the rows.
     blocks = [block for block, _ in schema.start(rows.table)]
     labelled, unlabelled = rows.with_labels(), rows.table.take(np.flatnonzero(rows.labels.outcome < 0))
-    weights = weight * (np.ones(unlabelled.n_rows) if unlabelled.weight is None else unlabelled.weight)
+    as_one_class = Membership(np.zeros(unlabelled.n_rows, dtype=np.intp), unlabelled.weight, 1, unlabelled.is_sampled)
+    weights = weight * as_one_class.effective().copies
     model = model_for(method, _tally(blocks, labelled), assumptions)
     fit = infer_with_unlabelled(method, model, sampler, unlabelled, weights)
     _warn_of_harm(model, blocks, labelled, sampler, unlabelled, weights)

@@ -40,6 +40,13 @@ class Variable(NamedTuple):
     shared: bool = False
 
 
+class KnownLevels(NamedTuple):
+    levels: Sequence[Hashable]
+    knows: Callable[[Hashable], bool]
+    # The chance that a further row like those of training has a new level.
+    novelty: float
+
+
 class Scorer(ABC):
     """Log densities of cells under each class. Whatever drops out scores zero."""
 
@@ -158,7 +165,7 @@ class Block(ABC):
     def left_out(self, cells: Cells, membership: Membership) -> Array:
         """Terms of training rows under the setting's rule, each with its own copies taken out of the fit."""
 
-    def left_out_of_all(self, read: Reader, membership: Membership) -> Callable[[slice], Array]:
+    def left_out_of_all(self, read: Reader, membership: Membership, counted: Membership) -> Callable[[slice], Array]:
         """`left_out` for slices of all the training rows, at which a block may take a second look."""
         return lambda rows: self.left_out(read(rows), membership.rows(rows))
 
@@ -187,6 +194,13 @@ class Block(ABC):
     def comparable(self, values: Array) -> Array:
         """A column's numbers on the scale of those that `simulate` makes."""
         return values
+
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
+        """For columns of numbers, bounds beyond which a value lies far from those of training."""
+        return {}
+
+    def known_levels(self) -> dict[Column, "KnownLevels"]:
+        return {}
 
     def notes(self) -> dict[Column, str]:
         """What a user should know about some of the columns."""

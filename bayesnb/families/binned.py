@@ -12,8 +12,9 @@ from bayesnb.backend.arrays import Array, append_zero
 from bayesnb.backend.deferred import jnp, numpyro
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.errors import InputError
-from bayesnb.families.base import Block
+from bayesnb.families.base import Block, KnownLevels
 from bayesnb.families.categorical import CategoricalBlock
+from bayesnb.families.numeric import widened
 from bayesnb.families.source import Column, Reader, Source
 from bayesnb.families.tabular import TableFamily
 from bayesnb.priors.options import check_whole
@@ -140,6 +141,12 @@ class BinnedBlock(CategoricalBlock):
         if cells is not None:
             widths = jnp.asarray(append_zero(self.log_offset))[cells].sum(axis=1)
             numpyro.factor(f"widths[{self.columns[0]}]", widths)
+
+    def known_levels(self) -> dict[Column, KnownLevels]:
+        return {}
+
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
+        return {c: widened(e[0], e[-1]) for c, e in zip(self.columns, self.edges, strict=True) if len(e) > 2}
 
     def values_of(self, rng: np.random.Generator, j: int, level: Array) -> Array:
         return rng.uniform(self.edges[j][level], self.edges[j][level + 1])

@@ -13,17 +13,14 @@ from bayesnb.backend.device import Device
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.conjugate.tables import Tables
-from bayesnb.errors import InputError, warn
-from bayesnb.families.base import Block, Scorer, Variable, observe_column
+from bayesnb.errors import InputError
+from bayesnb.families.base import Block, KnownLevels, Scorer, Variable, observe_column
 from bayesnb.families.levels import as_objects, in_order, spelling
 from bayesnb.families.numeric import with_own_class
 from bayesnb.families.source import Coded, Column, Membership, Reader, Source
 from bayesnb.families.tabular import TableBlock, TableFamily, draw_levels, require_table_room
 from bayesnb.priors.options import check_choice
 from bayesnb.priors.stated import Stated, check_stated
-
-# In so many rows, a column of no more levels than that should show at least one known level.
-_MANY_ROWS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -113,10 +110,7 @@ class CategoricalBlock(TableBlock):
         ]
 
     def read(self, source: Source) -> Reader:
-        coded = source.levels(self.columns)
-        for j, values in enumerate(coded.values if source.n_rows >= _MANY_ROWS else ()):
-            self._warn_of_recoding(j, [value for value in values.values() if value is not None])
-        return self.reader(coded)
+        return self.reader(source.levels(self.columns))
 
     def _cell(self, j: int, value: Hashable) -> int:
         cell = self._cell_of[j].get(value, -1)
@@ -134,12 +128,15 @@ class CategoricalBlock(TableBlock):
         cell_at, start = np.array(lookup, dtype=np.intp), np.array(offsets, dtype=np.intp)
         return lambda rows: cell_at.take(coded.codes[:, rows] + start).T
 
-    def _warn_of_recoding(self, j: int, found: Sequence[Hashable]) -> None:
-        if found and 1 < len(self.levels[j]) <= _MANY_ROWS and all(self._cell(j, value) < 0 for value in found):
-            warn(
-                f"Column {self.columns[j]!r} drops out of every row: the model never saw {found[:3]}, "
-                f"and knows {list(self.levels[j][:5])}. Check that it is coded as in training."
-            )
+    def known_levels(self) -> dict[Column, KnownLevels]:
+        # Good and Turing: new levels come about as often as those that were seen once.
+        seen = self.statistics.n.sum(axis=0)
+        novelty = ratio(self.tables.sum(seen * (seen < 2)), self.tables.sum(seen))
+
+        def knows(j: int, value: Hashable) -> bool:
+            return self._cell(j, value) >= 0
+
+        return {c: KnownLevels(self.levels[j], partial(knows, j), novelty[j]) for j, c in enumerate(self.columns)}
 
     def tally(self, cells: Array, membership: Membership) -> Counts:
         require_table_room(self, membership.n_classes, len(self.tables.owner))

@@ -14,7 +14,7 @@ from bayesnb.backend.device import HOST
 from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.errors import UnavailableError
 from bayesnb.families.base import Block, Family, Scorer, Variable, observe_column
-from bayesnb.families.numeric import NumericBlock
+from bayesnb.families.numeric import NumericBlock, widened
 from bayesnb.families.source import Column, Membership, Reader, Source, Support
 from bayesnb.priors.stated import Stated, check_stated
 
@@ -51,6 +51,9 @@ class Rows(NamedTuple):
 
     def merge(self, other: Self) -> Self:
         return type(self)(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def scaled(self, factor: Array) -> Self:
+        return self._replace(weight=self.weight * factor[self.outcome])
 
     def for_classes(self, index: Array) -> Self:
         known = np.flatnonzero(index >= 0)
@@ -143,6 +146,10 @@ class CustomBlock(NumericBlock):
     def draw_cells(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> Array:
         with HOST.scope():
             return np.asarray(self._given(parameters, outcome).sample(jax.random.key(rng.integers(2**31))))[:, None]
+
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
+        x = self.statistics.x
+        return {self.columns[0]: widened(x.min(), x.max())} if len(x) else {}
 
     def variables(self, parameters: Parameters) -> Iterator[Variable]:
         return (Variable(self.columns[0], name, value[..., 0]) for name, value in parameters.items())

@@ -15,7 +15,7 @@ from bayesnb.conjugate.normal_gamma import LEAST_VARIANCE, Moments, NormalGamma
 from bayesnb.errors import InputError
 from bayesnb.families.base import Block, Family, Scorer, Variable, observe_column
 from bayesnb.families.bell import AveragedNormal, Bell
-from bayesnb.families.numeric import NumericBlock, with_own_class
+from bayesnb.families.numeric import NumericBlock, usual_range, with_own_class
 from bayesnb.families.source import Column, Membership, Reader, Source
 from bayesnb.priors.options import check_number, fill_in
 from bayesnb.priors.stated import Stated, check_stated
@@ -144,11 +144,11 @@ class GaussianBlock(NumericBlock):
         swamps = (own_rest.squares < _SWAMPED * own.squares) | (pooled_rest.squares < _SWAMPED * pooled.squares)
         return own_rest, pooled_rest, swamps
 
-    def left_out_of_all(self, read: Reader, membership: Membership) -> Callable[[slice], Array]:
+    def left_out_of_all(self, read: Reader, membership: Membership, counted: Membership) -> Callable[[slice], Array]:
         def tally_of_swamped(rows: slice) -> Moments:
             cells, own = read(rows), membership.rows(rows)
             is_out = self._without(cells, own)[2] | (own.copies == 0)[:, None]
-            return moments_of(np.where(is_out, np.nan, cells), own)
+            return moments_of(np.where(is_out, np.nan, cells), counted.rows(rows))
 
         chunks = row_blocks(len(membership.outcome), self.width)
         swamped = cache(lambda: reduce(Moments.merge, map(tally_of_swamped, chunks)))
@@ -185,6 +185,14 @@ class GaussianBlock(NumericBlock):
         for j in np.flatnonzero(self.varies).tolist():
             yield Variable(self.columns[j], "mean", parameters["mean"][..., j])
             yield Variable(self.columns[j], "sd", parameters["precision"][..., j] ** -0.5)
+
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
+        moments = self.statistics
+        typical = default_prior(moments).rate
+        ranges = usual_range(moments.mean, np.sqrt(np.maximum(moments.variance, typical)), moments.n)
+        return {
+            column: bounds for column, bounds, varies in zip(self.columns, ranges, self.varies, strict=True) if varies
+        }
 
     def notes(self) -> dict[Column, str]:
         constant = np.flatnonzero(self.varies == 0).tolist()

@@ -1,6 +1,6 @@
 """The order and identity of levels and class labels, which may be any hashable values."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from numbers import Real
 from typing import Any
 
@@ -20,6 +20,12 @@ def _sort_key(value: Any) -> tuple[Any, ...]:
     if isinstance(value, Real):
         return False, "", value
     return value is None, type(value).__name__, str(value)
+
+
+def places(values: Iterable[Hashable], among: Sequence[Hashable]) -> np.ndarray:
+    """The index of each value among the others, or −1."""
+    place = {value: index for index, value in enumerate(among)}
+    return np.array([place.get(value, -1) for value in values], dtype=np.intp)
 
 
 def spelling(value: Hashable) -> str:

@@ -49,6 +49,9 @@ class Amounts(NamedTuple):
     def merge(self, other: Self) -> Self:
         return type(self)(self.zeros + other.zeros, self.logs.merge(other.logs))
 
+    def scaled(self, factor: Array) -> Self:
+        return type(self)(self.zeros * factor[:, None], self.logs.scaled(factor))
+
     def for_classes(self, index: Array) -> Self:
         return type(self)(append_zero(self.zeros, axis=0)[index], self.logs.for_classes(index))
 
@@ -176,6 +179,14 @@ class LogNormalBlock(NumericBlock):
     def draw_cells(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> Array:
         amounts = np.exp(np.clip(self._positives.draw_cells(rng, parameters, outcome), -230, 230))
         return np.where(rng.random(amounts.shape) < self._zero_prob(parameters)[outcome], 0.0, amounts)
+
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
+        of_logs = self._positives.usual_ranges()
+        return {
+            column: (0.0 if has_zeros else float(np.exp(bounds[0])), float(np.exp(min(bounds[1], 700))))
+            for column, name, has_zeros in zip(self.columns, self._positives.columns, self._has_zeros, strict=True)
+            if (bounds := of_logs.get(name))
+        }
 
     def variables(self, parameters: Parameters) -> Iterator[Variable]:
         zero_prob = self._zero_prob(parameters)

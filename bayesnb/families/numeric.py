@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 from scipy.special import rel_entr, softmax
 
-from bayesnb.backend.arrays import Array, log
+from bayesnb.backend.arrays import Array, log, ratio
 from bayesnb.backend.threads import row_blocks
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.errors import warn
@@ -104,6 +104,22 @@ class NumericBlock(Block):
             return share[outcome] @ rel_entr(given_x, share).sum(axis=-1) / each
 
         return self.columns, np.array([at(draw) for draw in range(len(shares))])
+
+
+def usual_range(mean: Array, sd: Array, n: Array) -> list[tuple[float, float]]:
+    """For each column, four standard deviations around its classes' means, and more where rows are few."""
+    reach = sd * (4 + ratio(30.0, n.sum(axis=0)))
+    low, high = (
+        (mean - reach).min(axis=0, where=n > 0, initial=np.inf),
+        (mean + reach).max(axis=0, where=n > 0, initial=-np.inf),
+    )
+    return list(zip(low.tolist(), high.tolist(), strict=True))
+
+
+def widened(lowest: float, highest: float) -> tuple[float, float]:
+    """The usual range of a column whose extremes are known."""
+    margin = (highest - lowest) / 4
+    return lowest - margin, highest + margin
 
 
 def with_own_class(terms: Array, outcome: Array, own: Array) -> Array:

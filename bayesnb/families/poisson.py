@@ -16,7 +16,7 @@ from bayesnb.conjugate.gamma import Gamma, Totals
 from bayesnb.errors import InputError
 from bayesnb.families.base import Block, Family, Scorer, Variable, observe_column
 from bayesnb.families.categorical import Lookup
-from bayesnb.families.numeric import NumericBlock, with_own_class
+from bayesnb.families.numeric import NumericBlock, usual_range, with_own_class
 from bayesnb.families.source import Column, Membership, Reader, Source, Support
 from bayesnb.priors.options import check_number, fill_in
 from bayesnb.priors.stated import Stated, check_stated
@@ -157,6 +157,13 @@ class PoissonBlock(NumericBlock):
     def variables(self, parameters: Parameters) -> Iterator[Variable]:
         for j in np.flatnonzero(self.varies).tolist():
             yield Variable(self.columns[j], "rate", parameters["rate"][..., j])
+
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
+        rate = self.statistics.mle()["rate"]
+        ranges = usual_range(rate, np.sqrt(rate + 1), self.statistics.n)
+        return {
+            column: bounds for column, bounds, varies in zip(self.columns, ranges, self.varies, strict=True) if varies
+        }
 
     def notes(self) -> dict[Column, str]:
         zero = np.flatnonzero(~self.varies).tolist()

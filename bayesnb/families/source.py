@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from bayesnb.backend.arrays import Array
+from bayesnb.backend.arrays import Array, ratio
 
 type Column = Hashable
 # A block's encoding of some rows.
@@ -52,9 +52,11 @@ class Membership(NamedTuple):
     outcome: Array
     weight: Array | None
     n_classes: int
+    # Whether each row is one observation with a sampling weight.
+    is_sampled: bool = False
 
     def rows(self, rows: slice | Array) -> "Membership":
-        return Membership(self.outcome[rows], None if self.weight is None else self.weight[rows], self.n_classes)
+        return self._replace(outcome=self.outcome[rows], weight=None if self.weight is None else self.weight[rows])
 
     @property
     def copies(self) -> Array:
@@ -62,6 +64,17 @@ class Membership(NamedTuple):
 
     def counts(self) -> Array:
         return np.bincount(self.outcome, self.weight, self.n_classes).astype(float)
+
+    def squares(self) -> Array:
+        return self.counts() if self.weight is None else np.bincount(self.outcome, self.weight**2, self.n_classes)
+
+    def effective(self) -> "Membership":
+        """With sampling weights as the counts that they are worth."""
+        if not self.is_sampled:
+            return self
+        return Membership(
+            self.outcome, self.copies * ratio(self.counts(), self.squares())[self.outcome], self.n_classes
+        )
 
     def indicator(self) -> Any:
         """The (class, row) matrix whose product with a table sums its rows by class."""

@@ -58,7 +58,7 @@ class Text(Multinomial):
     def tokenise(self, strings: Any) -> list[list[Tokens]]:
         size = min(max(strings.nbytes // core_count() + 1, _LEAST_BYTES), _MOST_BYTES)
         blocks = row_blocks(len(strings), strings.nbytes / max(len(strings), 1), size + size // 16)
-        return list(in_threads(lambda rows: tokenise(strings[rows], self.ngrams), blocks))
+        return in_threads(lambda rows: tokenise(strings[rows], self.ngrams), blocks)
 
 
 def _union(vocabularies: Sequence[Any]) -> Any:
@@ -106,7 +106,7 @@ class TextBlock(MultinomialBlock):
             parts = (tokens.matrix(place, len(self.vocabulary)) for tokens, place in chunk)
             return functools.reduce(operator.add, parts)
 
-        parts = list(in_threads(count, work))
+        parts = in_threads(count, work)
         counts = parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
         if self.family.presence:
             counts.data[:] = 1

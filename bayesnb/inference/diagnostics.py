@@ -25,17 +25,20 @@ class Diagnostics(NamedTuple):
     chains: int
     share_unmixed: float  # of the coordinates whose R-hat is above MAX_R_HAT
     seconds: float  # of warm-up and sampling, with any compilation
+    ess_tail: float = np.nan  # of the 5% and 95% quantiles; NaN in a file that was saved without it
 
     @classmethod
     def of(cls, z: Array, diverging: Array, seconds: float) -> Self:
         """From draws (chain, draw, coordinate)."""
         chains, draws, dimension = z.shape
         if dimension == 0:
-            return cls(1.0, float(chains * draws), 0, chains, 0.0, seconds)
+            return cls(1.0, float(chains * draws), 0, chains, 0.0, seconds, float(chains * draws))
         blocks = row_blocks(dimension, chains * draws, 2**17)
-        r_hat, ess = map(np.concatenate, zip(*in_threads(lambda part: _measure(z[..., part]), blocks), strict=True))
+        r_hat, ess, ess_tail = map(
+            np.concatenate, zip(*in_threads(lambda part: _measure(z[..., part]), blocks), strict=True)
+        )
         worst, share = float(r_hat.max()) if chains > 1 else np.nan, float(np.mean(r_hat > MAX_R_HAT))
-        return cls(worst, float(ess.min()), int(diverging.sum()), chains, share, seconds)
+        return cls(worst, float(ess.min()), int(diverging.sum()), chains, share, seconds, float(ess_tail.min()))
 
     @property
     def converged(self) -> bool:
@@ -50,13 +53,15 @@ class Diagnostics(NamedTuple):
             found.append(f"R-hat is {self.r_hat:.3f}, above {MAX_R_HAT} (raise draws= and warmup=)")
         if not self.ess >= MIN_ESS:
             found.append(f"the effective sample size is {self.ess:.0f}, below {MIN_ESS} (raise draws=)")
+        elif self.ess_tail < MIN_ESS:
+            found.append(f"the tail effective sample size is {self.ess_tail:.0f}, below {MIN_ESS} (raise draws=)")
         if self.divergences:
             found.append(f"{self.divergences:,} draws diverged (try target_accept=0.99, or a less vague prior)")
         return found
 
 
-def _measure(z: Array) -> tuple[Array, Array]:
-    """R-hat and bulk ESS of each coordinate."""
+def _measure(z: Array) -> tuple[Array, ...]:
+    """R-hat, bulk ESS and tail ESS of each coordinate."""
     half = z.shape[1] // 2
     halves = np.concatenate([z[:, :half], z[:, -half:]]).transpose(2, 0, 1)
     flat = np.ascontiguousarray(halves, dtype=np.float32).reshape(len(halves), -1)
@@ -65,7 +70,8 @@ def _measure(z: Array) -> tuple[Array, Array]:
     bulk, tails = bulk.reshape(halves.shape), tails.reshape(halves.shape)
     is_stuck = (halves == halves[..., :1]).all(axis=(1, 2))
     r_hat = np.maximum(_r_hat(bulk), _r_hat(tails))
-    return np.where(is_stuck, np.nan, r_hat), np.where(is_stuck, np.nan, _ess(bulk))
+    ess_tail = np.minimum(*(_ess((bulk <= ndtri(level)).astype(np.float32)) for level in (0.05, 0.95)))
+    return tuple(np.where(is_stuck, np.nan, measure) for measure in (r_hat, _ess(bulk), ess_tail))
 
 
 @functools.lru_cache(maxsize=4)

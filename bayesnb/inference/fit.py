@@ -1,5 +1,6 @@
 """A model with what inference found: the one result of all four methods."""
 
+import itertools
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -11,10 +12,10 @@ from scipy.special import logsumexp
 from bayesnb.backend.arrays import Array, evenly_spaced
 from bayesnb.backend.device import Device
 from bayesnb.backend.randomness import Randomness
-from bayesnb.backend.threads import blocks_within, in_threads, row_blocks
+from bayesnb.backend.threads import blocks_within, core_count, in_threads, row_blocks
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.errors import UnavailableError
-from bayesnb.families.base import Scorer, fold_draws
+from bayesnb.families.base import Block, Scorer, fold_draws
 from bayesnb.families.numeric import average_over_draws, warn_of_few_draws
 from bayesnb.families.source import Source
 from bayesnb.inference.nuts import Run, Sampler
@@ -54,6 +55,10 @@ class Fit:
     def device(self) -> Device:
         return self.sampler.device
 
+    @property
+    def blocks(self) -> list[Block]:
+        return list(self.model.blocks.values())
+
     @cached_property
     def width(self) -> int:
         return sum(block.width for block in self.model.blocks.values())
@@ -92,7 +97,8 @@ class Fit:
         """The same draws a few at a time, for blocks with too many parameters to hold them all."""
         batches = row_blocks(min(count, self.n_draws), self.model.dimension(name))
         if self.run is None:
-            return in_threads(partial(self._draw, name), batches)
+            waves = itertools.batched(batches, core_count())
+            return (drawn for wave in waves for drawn in in_threads(partial(self._draw, name), wave))
         drawn = self.draws(name, count)
         return ({key: value[batch] for key, value in drawn.items()} for batch in batches)
 

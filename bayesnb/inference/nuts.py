@@ -139,7 +139,7 @@ def _run_chains(
 
     try:
         return _join(
-            list(in_threads(run, range(len(groups)), workers=len(groups) if shape.vectorised else None)),
+            in_threads(run, range(len(groups)), workers=len(groups) if shape.vectorised else None),
             axis=0,
         )
     finally:

@@ -51,7 +51,7 @@ def in_blocks(predictor: Predictor, n_rows: int, scores: Callable[[slice], Array
     def fill(rows: slice) -> None:
         result[rows] = scores(rows)
 
-    list(in_threads(fill, chunks(n_rows, predictor.width + len(predictor.classes))))
+    in_threads(fill, chunks(n_rows, predictor.width + len(predictor.classes)))
     return result
 
 

@@ -98,13 +98,13 @@ def expectation_maximisation(model: Model, sampler: Sampler, rows: Source, weigh
 
     shares = expect(supervised(model, sampler))
     # Priors that moved with the statistics would change the objective from round to round.
-    first = completed(model.tally, shares)
+    first = completed(model.effective, shares)
     blocks = (
         replace(block, reference=twin.statistics) for block, twin in zip(model.tally.blocks, first.blocks, strict=True)
     )
     labelled = replace(model, tally=replace(model.tally, blocks=tuple(blocks)))
     while True:
-        fit = supervised(replace(labelled, tally=completed(labelled.tally, shares)), sampler)
+        fit = supervised(replace(labelled, tally=completed(labelled.effective, shares)), sampler)
         shares = expect(fit)
         yield Step(labelled, fit, shares)
 

@@ -23,13 +23,14 @@ from bayesnb.priors.options import by_class, check_concentration, check_number
 
 # The name of the class probabilities among the factors and the parameters.
 CLASS = "class"
+UNIFORM = "uniform"
 
 
 class Assumptions(NamedTuple):
     """The priors that belong to no single family."""
 
     concentration: Any = None
-    class_prior: Mapping[Hashable, float] | None = None
+    class_prior: Mapping[Hashable, float] | str | None = None
     class_concentration: float | Mapping[Hashable, float] | None = None
 
     @classmethod
@@ -50,16 +51,22 @@ class Assumptions(NamedTuple):
             return
         if self.class_concentration is not None:
             raise InputError("class_prior fixes the class probabilities, so leave out class_concentration.")
+        if isinstance(self.class_prior, str) and self.class_prior == UNIFORM:
+            return
         if not isinstance(self.class_prior, Mapping):
-            raise InputError(f"class_prior must map each label to a probability, but is {self.class_prior!r}.")
-        check_number("Each probability in class_prior", self.class_prior)
+            raise InputError(
+                f"class_prior must map each label to a probability, or be 'uniform', but is {self.class_prior!r}."
+            )
+        check_number("Each probability in class_prior", self.class_prior, positive=False)
+        if (least := min(self.class_prior.values(), default=0)) < 0:
+            raise InputError(f"Each probability in class_prior must be at least 0, not {least!r}.")
         total = sum(self.class_prior.values())
         if abs(total - 1) > 1e-6:
             raise InputError(f"The probabilities in class_prior must sum to 1, but sum to {total:g}.")
 
     def require_classes(self, classes: Sequence[Hashable]) -> None:
         """Where these are all the classes, a prior for another is a slip."""
-        for label in self.class_prior or ():
+        for label in self.class_prior if isinstance(self.class_prior, Mapping) else ():
             if label not in classes:
                 raise InputError(f"class_prior names {label!r}, but the labels in y are {listed(classes)}.")
 
@@ -83,11 +90,13 @@ class Model:
         outcome: Array = None,
         cells: Mapping[str, Cells] | None = None,
         weight: Array = 1.0,
+        label_weight: Array = 1.0,
     ) -> dict[str, Parameters]:
         parameters = by_block({name: factor.prior.sample(name) for name, factor in self.factors.items()})
-        with numpyro.plate("row", rows), numpyro.handlers.scale(scale=weight):
+        with numpyro.plate("row", rows), numpyro.handlers.scale(scale=label_weight):
             classes = dist.Categorical(logits=jnp.asarray(self.log_shares(parameters)))
             outcome = numpyro.sample("y", classes, obs=outcome)
+        with numpyro.plate("row", rows), numpyro.handlers.scale(scale=weight):
             for name, block in self.blocks.items():
                 own = {key: jnp.asarray(value) for key, value in parameters[name].items()}
                 block.observe(own, outcome, None if cells is None else cells[name])
@@ -102,11 +111,16 @@ class Model:
         return self.tally.classes
 
     @cached_property
+    def effective(self) -> Tally:
+        return self.tally.effective()
+
+    @cached_property
     def blocks(self) -> dict[str, Block]:
         """By the names that begin their NumPyro sites."""
-        setting = Setting(self.classes, self.tally.class_counts, self.assumptions.concentration, self.rule)
+        sizes = self.tally.class_counts * self.tally.worth
+        setting = Setting(self.classes, sizes, self.assumptions.concentration, self.rule)
         blocks, seen = {}, Counter[str]()
-        for block in self.tally.blocks:
+        for block in self.effective.blocks:
             name = block.family.name
             seen[name] += 1
             suffix = "" if seen[name] == 1 else str(seen[name])
@@ -134,14 +148,18 @@ class Model:
             concentration = by_class("class_concentration", concentration, self.classes)
         elif not isinstance(concentration, Real):
             concentration = TableFamily.default_concentration
-        counts = Counts(self.tally.class_counts[None], Tables.of([len(self.classes)]))
+        counts = Counts(self.effective.class_counts[None], Tables.of([len(self.classes)]))
         return Factor(Dirichlet(np.full(counts.n.shape, concentration, dtype=float), counts.tables), counts)
 
     @cached_property
     def fixed_log_shares(self) -> Array | None:
-        if self.assumptions.class_prior is None:
+        stated = self.assumptions.class_prior
+        if stated is None:
             return None
-        shares = np.array(by_class("class_prior", self.assumptions.class_prior, self.classes), dtype=float)
+        named = dict.fromkeys(self.classes, 1.0) if isinstance(stated, str) else stated
+        shares = np.array(by_class("class_prior", named, self.classes), dtype=float)
+        if not shares.any():
+            raise InputError(f"class_prior gives no probability to any of {listed(self.classes)}. Pass other rows too.")
         return log(shares / shares.sum())
 
     def log_shares(self, parameters: Mapping[str, Parameters]) -> Array:
@@ -151,7 +169,9 @@ class Model:
 
     def log_constant(self) -> float:
         """What the training rows' log density holds beyond the factors."""
-        fixed = 0.0 if self.fixed_log_shares is None else self.tally.class_counts @ self.fixed_log_shares
+        fixed, counts = 0.0, self.effective.class_counts
+        if self.fixed_log_shares is not None:
+            fixed = counts[counts > 0] @ self.fixed_log_shares[counts > 0]
         return fixed + sum(block.log_constant() for block in self.blocks.values())
 
     def describe(self, factor: str) -> str:

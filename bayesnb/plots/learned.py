@@ -15,7 +15,6 @@ from bayesnb.analysis.parameter import belief_about
 from bayesnb.analysis.summary import interval_prob
 from bayesnb.analysis.variables import require_among
 from bayesnb.backend.arrays import Array
-from bayesnb.data.labels import Labelled
 from bayesnb.errors import InputError
 from bayesnb.families.source import Column
 from bayesnb.plots import style
@@ -71,6 +70,7 @@ def distributions(
     X: Any = None,
     y: Any = None,
     *,
+    sample_weight: Any = None,
     prob: float | None = None,
     outcomes: Sequence[Hashable] | None = None,
     figure: Figure | None = None,
@@ -80,7 +80,7 @@ def distributions(
     if (X is None) != (y is None):
         raise InputError("To draw the data, distributions needs both X and y.")
     prob, titles = interval_prob(fit, prob), _titles(fit.classes, outcomes)
-    found = conditional(fit, schema, column, None if X is None else Labelled.of(model._read(X)[1], y), prob)
+    found = conditional(fit, schema, column, None if X is None else model._labelled(X, y, sample_weight), prob)
     height = (2.2 if len(titles) <= 3 else 1.5) if found.levels is None else 0.6 + 0.22 * len(found.levels)
     figure, panels = style.panels(
         figure, len(titles), height, sharex=True, sharey=found.levels is not None or len(titles) <= 3

@@ -6,6 +6,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
+from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Schema
 from bayesnb.data.table import Table
 from bayesnb.errors import InputError, UnavailableError
@@ -17,6 +18,8 @@ class Estimator(Protocol):
     def _state(self) -> Any: ...
 
     def _read(self, X: Any) -> tuple[Any, Table]: ...
+
+    def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled: ...
 
 
 @runtime_checkable
@@ -31,11 +34,17 @@ class Comparison(Protocol):
     def outcome(self) -> np.ndarray: ...
 
     @property
+    def weight(self) -> np.ndarray: ...
+
+    @property
+    def observations(self) -> np.ndarray: ...
+
+    @property
     def classes(self) -> np.ndarray: ...
 
 
 def generative_fit(model: Estimator) -> tuple[Fit, Schema]:
-    schema, predictor, _ = model._state
+    schema, predictor = model._state.schema, model._state.predictor
     if not isinstance(predictor, Fit):
         raise UnavailableError(
             f"This plot shows the generative model, which a {type(model).__name__} is not. Pass a NaiveBayes."

@@ -1,7 +1,7 @@
 """How well methods predict rows that they were not fitted on."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from bayesnb.backend.arrays import Array
-from bayesnb.data.labels import as_series, encode_labels
-from bayesnb.errors import InputError
+from bayesnb.data.inputs import as_table
+from bayesnb.data.labels import Conventions, Labelled
+from bayesnb.data.weights import Weighting
+from bayesnb.errors import InputError, warn
 from bayesnb.plots import style
 from bayesnb.plots.protocols import Comparison, require_table
 from bayesnb.priors.options import check_whole
@@ -43,23 +45,34 @@ def comparison(result: Comparison, *, figure: Figure | None = None) -> Figure:
         style.name_rows(ax, [style.label(method) for method in table.index])
         ax.set_title(heading, size=10)
         ax.locator_params(axis="x", nbins=4)
-    figure.supxlabel(f"{len(result.outcome):,} held-out rows, ± one standard error", size=10)
+    figure.supxlabel(f"{result.observations.sum():,.0f} held-out rows, ± one standard error", size=10)
     return figure
 
 
-def reliability(predictions: Any, y: Any = None, *, bins: int = 10, ax: Axes | None = None) -> Axes:
+def reliability(
+    predictions: Any,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    weights: Weighting | None = None,
+    bins: int = 10,
+    ax: Axes | None = None,
+) -> Axes:
     """Predicted probabilities against how often they came true, in equally wide bins, of which sparse ones merge.
 
     Pass the result of `compare`; or held-out probabilities (row, class), or a mapping from name to such, with
     the labels `y`. Two classes show the probability of the second, and more that of the predicted class.
+    `sample_weight` and `weights` are as for the estimators.
     """
     check_whole("bins", bins, 1)
-    named, outcome, classes = _held_out(predictions, y)
+    named, outcome, classes, weight, observations = _held_out(predictions, y, sample_weight, weights)
     ax = style.axes(ax, 4.4, 5.8)
     ax.plot([0, 1], [0, 1], color=style.GREY, linestyle="--", linewidth=1)
     for (name, proba), look in zip(named.items(), style.series_styles(named).values(), strict=True):
         chosen = np.ones(len(proba), dtype=int) if len(classes) == 2 else proba.argmax(axis=1)
-        claimed, came_true, error = _binned(proba[np.arange(len(proba)), chosen], chosen == outcome, bins)
+        claimed, came_true, error = _binned(
+            proba[np.arange(len(proba)), chosen], chosen == outcome, weight, observations, bins
+        )
         line: dict[str, Any] = {"linewidth": 1.2, "elinewidth": 0.7, "markersize": 5, "markerfacecolor": "none"}
         ax.errorbar(claimed, came_true, error, label=style.label(name, 18), **line, **look)
     subject = style.class_label(classes[1], 24) if len(classes) == 2 else "the predicted class"
@@ -110,12 +123,31 @@ def _log_scale_if_wide(ax: Axes, span: float) -> None:
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
 
 
-def _held_out(predictions: Any, y: Any) -> tuple[dict[Hashable, Array], Array, Sequence[Hashable]]:
+class _HeldOut(NamedTuple):
+    named: Mapping[Any, Array]
+    outcome: Array
+    classes: Sequence[Hashable]
+    weight: Array
+    observations: Array
+
+
+def _held_out(predictions: Any, y: Any, sample_weight: Any, weights: Weighting | None) -> _HeldOut:
     if isinstance(predictions, Comparison):
-        return dict(predictions.predictions.items()), predictions.outcome, predictions.classes.tolist()
+        named, classes = dict(predictions.predictions.items()), predictions.classes.tolist()
+        return _HeldOut(named, predictions.outcome, classes, predictions.weight, predictions.observations)
     given = predictions if isinstance(predictions, Mapping) else {"model": predictions}
     named = {name: np.atleast_1d(np.asarray(proba, dtype=float)) for name, proba in given.items()}
-    classes, outcome, _ = encode_labels(as_series(y, min(map(len, named.values()), default=0)))
+    shortest = min(named.values(), key=len, default=np.zeros((0, 0)))
+    rows = Labelled.of(
+        as_table(shortest.reshape(len(shortest), -1)[:, :1]),
+        y,
+        sample_weight,
+        Conventions(weights),
+        keep_weightless=True,
+    )
+    (classes, outcome, _), weight = rows.labels, rows.membership().copies
+    if rows.assumed:
+        warn("\n".join(rows.assumed))
     for name, proba in named.items():
         if not ((proba >= 0) & (proba <= 1 + 1e-9)).all():
             raise InputError(f"The probabilities of {name!r} do not all lie from 0 to 1. Pass those of predict_proba.")
@@ -124,17 +156,27 @@ def _held_out(predictions: Any, y: Any) -> tuple[dict[Hashable, Array], Array, S
                 f"The probabilities of {name!r} have shape {proba.shape}, but y has {len(outcome):,} rows of "
                 f"{len(classes)} classes. Give a column for each class in y, in sorted order."
             )
-    return {name: proba[outcome >= 0] for name, proba in named.items()}, outcome[outcome >= 0], classes
+    kept = outcome >= 0
+    observations = np.ones(kept.sum()) if rows.table.is_sampled else weight[kept]
+    return _HeldOut(
+        {name: proba[kept] for name, proba in named.items()}, outcome[kept], classes, weight[kept], observations
+    )
 
 
-def _binned(claimed: Array, came_true: Array, bins: int) -> tuple[Array, Array, Array]:
+def _binned(
+    claimed: Array, came_true: Array, weight: Array, observations: Array, bins: int
+) -> tuple[Array, Array, Array]:
     """For each bin: the mean claim, the share that came true, and its Wilson errors (below, above)."""
     place = np.minimum((claimed * bins).astype(int), bins - 1)
-    place = _merge_sparse(np.bincount(place))[place]
-    n = np.bincount(place)
-    share = np.bincount(place, came_true) / n
+    place = _merge_sparse(np.bincount(place, observations))[place]
+    mass = np.bincount(place, weight)
+    n, share = mass**2 / np.bincount(place, weight**2 / observations), np.bincount(place, weight * came_true) / mass
     centre, reach = (n * share + 0.5) / (n + 1), np.sqrt(n * share * (1 - share) + 0.25) / (n + 1)
-    return np.bincount(place, claimed) / n, share, np.abs([share - (centre - reach), centre + reach - share])
+    return (
+        np.bincount(place, weight * claimed) / mass,
+        share,
+        np.abs([share - (centre - reach), centre + reach - share]),
+    )
 
 
 def _merge_sparse(counts: Array) -> Array:

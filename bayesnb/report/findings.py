@@ -24,7 +24,7 @@ def learned(model: NaiveBayes, study: Study) -> Iterator[Part]:
         yield f"Taken one at a time, {leaders} tell most about {study.y.name}. That need not be cause."
         yield Picture.of(plots.ranking(ranking), "What each column or word tells about the class.")
     for column in [term for term in ranking.index if term in model.features_][:_PICTURED_COLUMNS]:
-        figure = plots.distributions(model, column, study.X, study.y)
+        figure = plots.distributions(model, column, study.X, study.y, sample_weight=study.weight)
         yield Picture.of(figure, f"{column} within each class, in the data and as the model sees it.")
     summary = model.summary()
     columns = summary[summary["family"] != ""].drop_duplicates("column")[["column", "family", "note"]]
@@ -41,10 +41,18 @@ def weights(model: CalibratedNaiveBayes) -> Iterator[Part]:
 
 
 def uncertainty(model: Classifier, study: Study) -> Iterator[Part]:
-    X = study.X.sample(min(len(study.X), _INTERVAL_ROWS), random_state=study.config.sampler.seed).sort_index()
+    n_rows = len(study.X) if study.counts is None else int(study.counts.sum())
+    weight = np.ones(n_rows) if study.weight is None else study.weight.to_numpy(float)
+    # Evenly spaced steps through the total weight meet each row as often as it counts.
+    steps = (np.arange(size := min(n_rows, _INTERVAL_ROWS)) + 0.5) / size * weight.sum()
+    X = study.X.iloc[np.searchsorted(weight.cumsum(), steps)]
     bounds = model.predict_interval(X).to_numpy().reshape(len(X), -1, 3)
     lower, _, upper = bounds[np.arange(len(X)), model.predict_proba(X).argmax(axis=1)].T
-    rows = f"the {len(X):,} rows" if len(X) == len(study.X) else f"a sample of {len(X):,} rows"
+    rows = (
+        f"the {len(X):,} rows"
+        if size == n_rows and (study.weight is None or study.counts is not None)
+        else f"a sample of {len(X):,} rows"
+    )
     yield (
         f"A limited number of rows leaves each probability uncertain. Over {rows}, the {DEFAULT_PROB:.0%} credible "
         f"interval of the predicted class is typically {100 * np.median(upper - lower):.1f} percentage points wide, "
@@ -62,7 +70,7 @@ def independence(model: NaiveBayes, study: Study) -> Iterator[Part]:
         "Naive Bayes assumes that, within a class, one column says nothing about another. Where that fails, it counts "
         "the same evidence partly twice."
     )
-    pairs = model.dependence(study.X, study.y)
+    pairs = model.dependence(study.X, study.y, sample_weight=study.weight)
     if pairs.empty:
         yield "There is no pair of columns to check. The words within a text are not checked."
         return

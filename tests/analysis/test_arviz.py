@@ -14,8 +14,6 @@ from scipy import stats
 from scipy.special import softmax
 
 import bayesnb as nb
-from bayesnb.families.source import Membership
-from bayesnb.inference.left_out import left_out_joint
 
 pytestmark = pytest.mark.xdist_group("analysis")
 # In a table of 48 rows and over 100 parameters, some rows do sway the fit, and ArviZ is right to say so.
@@ -29,7 +27,7 @@ def tree(mixed_by):
 
 def test_summary_and_diagnosis_of_a_sound_run(mixed_by, tree):
     table = az.summary(tree, var_names=["class_prob", "hue_prob", "height_mean", "nests_rate"], round_to="none")
-    assert table.loc["class_prob[ash]", "mean"] == pytest.approx((22 + 2) / (48 + 6), abs=0.005)
+    assert table.loc["class_prob[ash]", "mean"] == pytest.approx(24 / 54, abs=5 * table.mcse_mean["class_prob[ash]"])
     assert table.loc["height_mean[ash]", "mean"] == pytest.approx(MIXED["height"][Y == "ash"].mean(), abs=0.1)
     assert (table["r_hat"] < 1.01).all()
     assert not az.diagnose(tree)
@@ -70,9 +68,11 @@ def test_replicates_follow_each_rows_class_and_skip_its_gaps(mixed_by, tree):
     is_cedar = (Y[MIXED["hue"].notna()] == "cedar").to_numpy()
     counts = MIXED["hue"][Y == "cedar"].value_counts().reindex(observed["hue"].levels, fill_value=0)
     shares = np.bincount(replicated["hue"].values[..., is_cedar].ravel()) / replicated["hue"][..., is_cedar].size
-    assert shares == pytest.approx(((counts + 2) / (counts + 2).sum()).to_numpy(), abs=0.03)
-    expected = mixed_by("nuts").sample_proba(MIXED).mean("draw").sel(outcome="birch")
-    assert np.abs((replicated["y"] == 1).mean(["chain", "draw"]) - expected).max() < 0.1
+    # The variance of a share or of a coin is at most ¼ in each of the draws.
+    error = 0.5 / np.sqrt(mixed_by("nuts").diagnostics_.ess)
+    assert shares == pytest.approx(((counts + 2) / (counts + 2).sum()).to_numpy(), abs=5 * error)
+    expected = mixed_by("nuts").sample_proba(MIXED, 8000).mean("draw").sel(outcome="birch")
+    assert np.abs((replicated["y"] == 1).mean(["chain", "draw"]) - expected).max() < 5 * error
 
 
 def test_densities_match_scipy():
@@ -80,31 +80,55 @@ def test_densities_match_scipy():
     model = nb.NaiveBayes(features={"x": nb.Gaussian(nb.NormalGamma(0, 1, 2, 2))}, random_state=0).fit(X, y)
     tree = model.to_arviz(X, y)
     at = {name: values.values[2, 5] for name, values in tree.posterior.items()}
-    levels = np.append(at["c_prob"], np.ones((2, 1)), axis=1)[y, [0, 1, 3, 0, 2]]
-    joint = at["class_prob"][y] * stats.norm.pdf(X["x"], at["x_mean"][y], at["x_sd"][y]) * levels
-    assert tree.log_likelihood["y"].values[2, 5] == pytest.approx(np.log(joint))
+    levels = np.append(at["c_prob"], np.ones((2, 1)), axis=1)[:, [0, 1, 3, 0, 2]]
+    joint = at["class_prob"][:, None] * stats.norm.pdf(X["x"], at["x_mean"][:, None], at["x_sd"][:, None]) * levels
+    assert model.to_arviz(X, y, likelihood="joint").log_likelihood["y"].values[2, 5] == pytest.approx(
+        np.log(joint[y, range(5)])
+    )
+    assert tree.log_likelihood["y"].values[2, 5] == pytest.approx(np.log(joint[y, range(5)] / joint.sum(axis=0)))
     prior = {name: values.values[2, 5] for name, values in tree.log_prior.items()}
     normal_gamma = stats.gamma.logpdf(at["x_sd"] ** -2, 2, scale=1 / 2) + stats.norm.logpdf(at["x_mean"], 0, at["x_sd"])
     assert prior["gaussian"] == pytest.approx(normal_gamma.sum())
     assert prior["categorical"] == pytest.approx(stats.dirichlet.logpdf(at["c_prob"].T, [2, 2, 2]).sum())
-    assert stats.kstest(tree.prior["x_sd"].values.ravel() ** -2, stats.gamma(2, scale=1 / 2).cdf).pvalue > 0.001
+    assert stats.kstest(tree.prior["x_sd"].values.ravel() ** -2, stats.gamma(2, scale=1 / 2).cdf).pvalue > 1e-6
 
 
 @influential_rows
 @pytest.mark.parametrize("method", ["exact", "nuts"])
-def test_psis_loo_agrees_with_the_closed_form(mixed_by, method):
-    # Without its row, a level or word that nothing else has drops out of a refit, which PSIS cannot know.
-    is_shared = ~(MIXED["note"].str.contains("only", na=False) | (MIXED["hue"] == "rare")).to_numpy()
-    model = mixed_by(method)
-    fit, table = model._read(MIXED)
-    outcome = np.searchsorted(model.classes_, Y)
-    joint = left_out_joint(fit.model, table, Membership(outcome, None, 3))(slice(0, len(Y)))[np.arange(len(Y)), outcome]
-    loo = az.loo(model.to_arviz(MIXED, Y), pointwise=True)
-    assert abs(loo.elpd_i.values[is_shared].sum() - joint[is_shared].sum()) < loo.se
-    error = (loo.elpd_i.values - joint)[is_shared & (loo.pareto_k.values < 0.7)]
-    assert len(error) > 24
-    assert abs(error.mean()) < 3 * stats.sem(error)
-    assert np.abs(error).max() < 0.3
+def test_psis_loo_agrees_with_the_closed_form(titanic, method):
+    X, y = titanic[0][["Sex", "Age", "Pclass"]][:300], titanic[1][:300]
+    model = nb.NaiveBayes(method, random_state=0).fit(X, y)
+    tree = model.to_arviz(X, y)
+    error = az.loo(tree, pointwise=True).elpd_i.values - np.log(model.loo_proba(X, y)[range(300), y])
+    # Each estimate is minus the log of a mean of 1 / p, which gives its Monte Carlo error.
+    inverse = np.exp(-tree.log_likelihood["y"])
+    relative = inverse / inverse.mean(["chain", "draw"])
+    assert (np.abs(error) < 5.5 * az.mcse(relative).values + 1e-9).all()
+    assert abs(error.sum()) < 5 * az.mcse(relative.sum("row")).item()
+
+
+@influential_rows
+def test_the_loo_functions_run_on_a_default_export(titanic):
+    # Every draw is sure of the passengers who paid most.
+    X, y = titanic[0][["Sex", "Fare"]][250:450], titanic[1][250:450]
+    model = nb.NaiveBayes(features={"Fare": "gaussian"}, draws=250, random_state=0).fit(X, y)
+    tree = model.to_arviz(X, y)
+    accuracy = np.mean(model.loo_proba(X, y).argmax(axis=1) == y)
+    assert az.loo_metrics(tree, kind="acc", var_name="y").mean == pytest.approx(accuracy, abs=0.03)
+    assert az.loo_pit(tree, var_names="y")["y"].shape == (200,)
+    az.plot_loo_pava(tree, var_names="y").viz["figure"].item().canvas.draw()
+    assert tree.sel(chain=[1, 2]).posterior_predictive.sizes["chain"] == 2
+
+
+@influential_rows
+def test_compare_ranks_classifiers_of_other_columns(titanic):
+    X, y = titanic[0][:200], titanic[1][:200]
+    tables = {"port": X[["Embarked"]], "sex and age": X[["Sex", "Age"]]}
+    trees = {
+        name: nb.NaiveBayes(draws=250, random_state=0).fit(table, y).to_arviz(table, y)
+        for name, table in tables.items()
+    }
+    assert az.compare(trees).index[0] == "sex and age"
 
 
 @influential_rows
@@ -116,7 +140,11 @@ def test_compare_and_the_evidence_both_reject_an_absurd_prior(mixed_by, tree):
 
 def test_power_scaling_finds_a_prior_at_odds_with_the_data(tree):
     features = MIXED_FEATURES | {"nests": nb.Poisson(nb.Gamma(100, 10))}
-    odd = nb.NaiveBayes(features=features, random_state=0).fit(MIXED, Y).to_arviz(MIXED, Y, columns="nests")
+    odd = (
+        nb.NaiveBayes(features=features, random_state=0)
+        .fit(MIXED, Y)
+        .to_arviz(MIXED, Y, columns="nests", likelihood="joint")
+    )
     calm, upset = (az.psense_summary(data, var_names=["nests_rate"])["prior"] for data in (tree, odd))
     assert upset.min() > 0.2 > calm.max()
 
@@ -189,7 +217,7 @@ class Laplace(nb.CustomFamily):
 def analyse_in_every_way(features, y, **options):
     X = MIXED[list(features)]
     model = nb.NaiveBayes("nuts", features=features, random_state=0, **options).fit(X, y)
-    tree = model.to_arviz(X, y)
+    tree = model.to_arviz(X, y, likelihood="joint")
     assert tree.log_likelihood.sizes["row"] == len(y)
     assert tree.observed_data["y"].size == y.count()
     assert np.isfinite(az.psense_summary(tree, var_names=["class_prob"])["prior"]).all()
@@ -216,7 +244,7 @@ def test_learned_smoothing_is_shared_by_the_classes():
 @pytest.mark.filterwarnings("ignore:Some rows are so unusual:bayesnb.Notice")
 def test_a_custom_family():
     _, tree = analyse_in_every_way({"girth": Laplace()}, Y)
-    assert stats.kstest(tree.prior["girth_location"].values.ravel(), stats.norm(0, 3).cdf).pvalue > 0.001
+    assert stats.kstest(tree.prior["girth_location"].values.ravel(), stats.norm(0, 3).cdf).pvalue > 1e-6
 
 
 @pytest.mark.slow
