@@ -18,6 +18,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=0, help="the seed of the stochastic tests' data and draws (default 0)")
+
+
+@pytest.fixture(scope="session")
+def seed(request):
+    return request.config.getoption("--seed")
+
+
 @pytest.fixture
 def titanic():
     """The seven columns that the defaults keep, so that fitting gives no notice."""
