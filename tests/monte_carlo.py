@@ -58,7 +58,10 @@ def assert_same_posterior(draws, exact):
 
 
 def assert_predictions(model, X, expected, *, bias=0.0):
-    """To first order, a sampled model's `predict_proba` has the error of the mean of its `sample_proba`."""
+    """A sampled model's `predict_proba` has about the error of the mean of its `sample_proba`.
+
+    The two agree to first order. With a handful of rows the former can be a quarter larger.
+    """
     sampled = model.sample_proba(X, draws=model.chains * model.draws).to_numpy()
-    error = standard_error(sampled.reshape(model.chains, model.draws, *sampled.shape[1:]))
+    error = 1.25 * standard_error(sampled.reshape(model.chains, model.draws, *sampled.shape[1:]))
     assert_within_error(model.predict_proba(X), expected, error, bias=bias)

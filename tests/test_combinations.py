@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import CASES, MIXED, MIXED_FEATURES, Y
+from monte_carlo import STEADY_DRAWS
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import softmax
@@ -45,10 +46,10 @@ def assert_probabilities(values):
 
 
 @pytest.mark.parametrize(("table", "estimator", "form"), list(combinations()))
-def test_every_call(table, estimator, form, tmp_path):
+def test_every_call(table, estimator, form, tmp_path, seed):
     (features, frame), (kind, method) = TABLES[table], ESTIMATORS[estimator]
     X = FORMS[form](frame)
-    model = kind(method, features=features, draws=1000 if method == "nuts" else 25, random_state=0).fit(X, Y)
+    model = kind(method, features=features, draws=STEADY_DRAWS if method == "nuts" else 25, random_state=seed).fit(X, Y)
     model.save(tmp_path / "model.bnb")
     proba, loaded = model.predict_proba(X), nb.load(tmp_path / "model.bnb")
     assert_probabilities(proba)

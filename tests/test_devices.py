@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import MIXED, MIXED_FEATURES, Y
+from monte_carlo import STEADY_DRAWS, assert_mean, assert_predictions, assert_same_posterior
 from numpy.testing import assert_allclose
 
 import bayesnb as nb
@@ -42,27 +43,30 @@ def test_float32_does_not_mind_the_units(penguins, unit):
     assert_allclose(*(nb.NaiveBayes(device=d).fit(X, y).predict_proba(X) for d in (FLOAT32, "cpu")), atol=1e-5)
 
 
-def test_posterior_draws_on_a_device(playtennis):
-    model = nb.NaiveBayes(device=FLOAT32, random_state=0).fit(*playtennis)
-    assert np.exp(model._fit.log_share_draws()[:, 1]).mean() == pytest.approx(11 / 18, abs=0.007)
+def test_posterior_draws_on_a_device(playtennis, seed):
+    model = nb.NaiveBayes(device=FLOAT32, draws=STEADY_DRAWS, random_state=seed).fit(*playtennis)
+    assert_mean(model.to_arviz().posterior["class_prob"].values[..., 1], 11 / 18)
 
 
 @pytest.mark.slow
-def test_float32_with_a_million_rows_near_a_billion():
-    rng = np.random.default_rng(0)
+def test_float32_with_a_million_rows_near_a_billion(seed):
+    rng = np.random.default_rng(seed)
     y = rng.integers(3, size=1_000_000)
     X = pd.DataFrame(rng.normal(1e9 + y[:, None], 1 + y[:, None] / 2, (len(y), 4))).assign(
         c=rng.binomial(4, 0.2 + y / 5)
     )
-    exact = nb.NaiveBayes().fit(X, y)
+    exact = nb.NaiveBayes(draws=10_000, random_state=seed).fit(X, y)
     expected = exact.predict_proba(X)
     assert abs(nb.NaiveBayes(device=FLOAT32).fit(X, y).predict_proba(X) - expected).max() < 1e-4
-    sampled = nb.NaiveBayes("nuts", device=FLOAT32, random_state=0).fit(X, y)
-    assert sampled._fit.run.stats["energy"].dtype == np.float32
+    sampled = nb.NaiveBayes("nuts", device=FLOAT32, draws=STEADY_DRAWS, random_state=seed).fit(X, y)
+    tree = sampled.to_arviz()
+    assert tree.sample_stats["energy"].dtype == np.float32
     assert sampled.diagnostics_.r_hat <= 1.01
     assert sampled.diagnostics_.divergences == 0
-    assert np.quantile(abs(sampled.predict_proba(X) - expected), 0.99) < 1e-4
-    assert_allclose(*(model._fit.draws("gaussian")["mean"].std(axis=0) for model in (sampled, exact)), rtol=0.1)
+    # The bias allows for rounding in float32.
+    assert_predictions(sampled, X[:200], expected[:200], bias=1e-5)
+    for name, draws in exact.to_arviz().posterior.items():
+        assert_same_posterior(tree.posterior[name], draws)
 
 
 @pytest.mark.slow
@@ -86,7 +90,7 @@ def test_the_kernels_lower(platform, dtype):
 
 
 SEVERAL_DEVICES = """
-import jax, numpy as np, bayesnb as nb
+import sys, jax, numpy as np, bayesnb as nb
 from bayesnb.inference import nuts
 
 jax.numpy.ones(3).sum()
@@ -101,18 +105,18 @@ def spy(**options):
 nuts._compiled = spy
 for device in ("cpu", nb.Device("cpu", "float32")):
     used.clear()
-    model = nb.NaiveBayes("nuts", device=device, random_state=0).fit(*nb.datasets.load_playtennis())
-    print(sorted(used), model.diagnostics_.converged, model._fit.log_share_draws()[-1, 0])
+    model = nb.NaiveBayes("nuts", device=device, draws=int(sys.argv[1]), random_state=int(sys.argv[2]))
+    model.fit(*nb.datasets.load_playtennis())
+    print(sorted(used), model.diagnostics_.converged, model.summary().estimate.iloc[0])
 """
 
 
 @pytest.mark.slow
-def test_chains_spread_over_several_devices_with_the_same_draws(playtennis):
+def test_chains_spread_over_several_devices_with_the_same_draws(playtennis, seed):
     environment = os.environ | {"JAX_NUM_CPU_DEVICES": "2", "JAX_PLATFORMS": "cpu"}
-    run = subprocess.run(
-        [sys.executable, "-c", SEVERAL_DEVICES], env=environment, capture_output=True, text=True, check=True
-    )
+    command = [sys.executable, "-c", SEVERAL_DEVICES, str(STEADY_DRAWS), str(seed)]
+    run = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     one_each, vectorised = run.stdout.splitlines()
-    here = nb.NaiveBayes("nuts", device="cpu", random_state=0).fit(*playtennis)._fit.log_share_draws()[-1, 0]
-    assert one_each == f"[(0, 1), (1, 1)] True {here}"
+    here = nb.NaiveBayes("nuts", device="cpu", draws=STEADY_DRAWS, random_state=seed).fit(*playtennis)
+    assert one_each == f"[(0, 1), (1, 1)] True {here.summary().estimate.iloc[0]}"
     assert vectorised.startswith("[(0, 2), (1, 2)] True")

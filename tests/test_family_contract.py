@@ -9,18 +9,17 @@ import pytest
 from cases import CASES, MIXED, MIXED_FEATURES, N_ROWS, Y
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from monte_carlo import STEADY_DRAWS, assert_predictions, assert_same_posterior, assert_within_error
 from numpy.testing import assert_allclose
 from numpyro.infer import Predictive
 from numpyro.infer.util import log_density
 from scipy import stats
-from scipy.special import softmax
 
 import bayesnb as nb
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.dirichlet import Dirichlet
 from bayesnb.data.inputs import as_table
 from bayesnb.estimators.batch import Batch
-from bayesnb.inference.fit import Fit
 
 every_family = pytest.mark.parametrize("name", CASES)
 closed_forms = pytest.mark.parametrize("method", ["mle", "map", "exact"])
@@ -121,37 +120,33 @@ def test_the_model_generates_rows():
 
 
 @every_family
-def test_simulated_rows_give_back_their_parameters(name):
+def test_simulated_rows_give_back_their_parameters(name, seed):
+    def table(model, **options):
+        return model.summary(**options).set_index(["column", "parameter", "level", "outcome"]).sort_index()
+
     estimator = fit(name, "map")
-    ((key, block),) = estimator.model_.blocks.items()
-    outcome, point = np.repeat([0, 1, 2], 20_000), estimator._fit.point[key]
-    rows = block.simulate(np.random.default_rng(0), point, outcome)
-    again = nb.NaiveBayes("mle", features=block.family).fit(rows, outcome)._fit.point[key]
-    for parameter, value in point.items():
-        natural = np.exp if parameter == "log_prob" else np.asarray
-        assert_allclose(
-            natural(again[parameter]), natural(value), rtol=0.04, atol=0.06 if parameter == "mean" else 0.015
-        )
+    rows = estimator.sample(100_000, random_state=seed)
+    again = nb.NaiveBayes(features=CASES[name][0], random_state=seed).fit(*rows)
+    # With so many rows, the posterior's standard deviation is the estimate's standard error.
+    truth, found = table(estimator), table(again, prob=stats.norm.cdf(1) - stats.norm.cdf(-1))
+    assert found.index.equals(truth.index)
+    assert_within_error(found["estimate"], truth["estimate"], (found["upper"] - found["lower"]) / 2)
 
 
-@functools.cache
-def mixed_nuts():
-    return nb.NaiveBayes("nuts", features=MIXED_FEATURES, draws=2500, random_state=0).fit(MIXED, Y)
+@pytest.fixture(scope="module")
+def mixed_nuts(seed):
+    return nb.NaiveBayes("nuts", features=MIXED_FEATURES, draws=STEADY_DRAWS, random_state=seed).fit(MIXED, Y)
 
 
 @every_family
 @pytest.mark.xdist_group("mixed_nuts")
-def test_nuts_agrees_with_the_closed_form(name):
-    sampled, X = mixed_nuts()._fit, CASES[name][1]
-    exact = Fit(sampled.model, dataclasses.replace(sampled.sampler, draws=25_000))
-    for parameter, ours in sampled.draws(name).items():
-        theirs = exact.draws(name)[parameter]
-        error = theirs.std(axis=0) / np.sqrt(sampled.run.diagnostics.ess) + 1e-12
-        assert (np.abs(ours.mean(axis=0) - theirs.mean(axis=0)) < 4.5 * error).all()
-        assert_allclose(ours.std(axis=0), theirs.std(axis=0), rtol=0.08, atol=1e-12)
-    cells = sampled.model.blocks[name].read(as_table(X))(slice(0, N_ROWS))
-    ours, theirs = (softmax(fit.scorers[name].total(cells), axis=1) for fit in (sampled, exact))
-    assert_allclose(ours, theirs, atol=0.015)
+def test_nuts_agrees_with_the_closed_form(name, mixed_nuts, seed):
+    X, exact = CASES[name][1], fit(name, draws=10_000, random_state=seed)
+    posterior = mixed_nuts.to_arviz(columns=list(X)).posterior
+    for variable, draws in exact.to_arviz().posterior.items():
+        assert_same_posterior(posterior[variable], draws)
+    # A probability near 0 rests on rare draws, which a standard error does not see.
+    assert_predictions(mixed_nuts, X.reindex(columns=MIXED.columns), exact.predict_proba(X), bias=0.001)
 
 
 @every_family

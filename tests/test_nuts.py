@@ -1,3 +1,4 @@
+import functools
 import os
 import subprocess
 import sys
@@ -10,9 +11,17 @@ import numpyro
 import pandas as pd
 import pytest
 from cases import MIXED, MIXED_FEATURES, Y
+from monte_carlo import (
+    STEADY_DRAWS,
+    assert_mean,
+    assert_mean_of_replicates,
+    assert_predictions,
+    assert_same_posterior,
+    may_not_converge,
+)
 from numpy.testing import assert_allclose
 from numpyro.infer.util import log_density
-from scipy import signal, sparse, special, stats
+from scipy import signal, sparse, stats
 
 import bayesnb as nb
 from bayesnb.inference import nuts
@@ -20,32 +29,36 @@ from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.inference.target import coupled_plan, plan
 
 
-def nuts_fit(X, y, **options):
-    return nb.NaiveBayes("nuts", **{"random_state": 0} | options).fit(X, y)
+@pytest.fixture
+def nuts_fit(seed):
+    def fit(X, y, **options):
+        return nb.NaiveBayes("nuts", **{"draws": STEADY_DRAWS, "random_state": seed} | options).fit(X, y)
+
+    return fit
 
 
 @pytest.mark.xdist_group("titanic_nuts")
 @pytest.mark.parametrize("data", ["titanic", "penguins"])
-def test_default_nuts_is_the_exact_posterior(data, request):
+def test_nuts_is_the_exact_posterior(data, request, nuts_fit, seed):
     X, y = request.getfixturevalue(data)
-    model, exact = nuts_fit(X, y), nb.NaiveBayes(draws=25_000, random_state=0).fit(X, y)
-    summary = az.summary(model.to_arviz(), round_to="none")
-    truth = az.summary(exact.to_arviz(), kind="stats", round_to="none")
+    model, exact = nuts_fit(X, y), nb.NaiveBayes(draws=25_000, random_state=seed).fit(X, y)
+    posterior = model.to_arviz().posterior
     assert model.diagnostics_.divergences == 0
-    assert summary.r_hat.max() <= 1.01
-    assert summary.ess_bulk.min() >= 2000
-    assert (abs(summary["mean"] - truth["mean"]) < 4.5 * summary.mcse_mean).all()
-    assert (abs(summary.sd - truth.sd) < 4.5 * summary.mcse_sd).all()
-    assert np.mean(abs(model.predict_proba(X) - exact.predict_proba(X)).max(axis=1) < 0.01) >= 0.99
+    assert model.diagnostics_.r_hat <= 1.01
+    assert model.diagnostics_.ess >= model.chains * model.draws / 2
+    for name, draws in exact.to_arviz().posterior.items():
+        assert_same_posterior(posterior[name], draws)
+    # A probability near 0 rests on rare draws, which a standard error does not see.
+    assert_predictions(model, X[::5], exact.predict_proba(X[::5]), bias=0.001)
 
 
 @pytest.mark.xdist_group("titanic_nuts")
-def test_nuts_predicts_by_averaging_each_factors_likelihood(titanic):
+def test_nuts_predicts_by_averaging_each_factors_likelihood(titanic, nuts_fit):
     X, y = titanic
     model, age = nuts_fit(X, y), np.linspace(1, 60, 13)
-    draws, j = model._fit.draws("gaussian"), model.model_.blocks["gaussian"].columns.index("Age")
-    normal = stats.norm(draws["mean"][..., j], draws["precision"][..., j] ** -0.5)
-    expected = normal.pdf(age[:, None, None]).mean(axis=1) * np.exp(model._fit.log_share_draws()).mean(axis=0)
+    posterior = model.to_arviz().posterior
+    likelihood = stats.norm.pdf(age[:, None, None, None], posterior["Age_mean"], posterior["Age_sd"])
+    expected = likelihood.mean(axis=(1, 2)) * posterior["class_prob"].values.mean(axis=(0, 1))
     query = pd.DataFrame(np.nan, index=range(13), columns=X.columns).assign(Age=age)
     assert_allclose(np.exp(model.predict_joint_log_proba(query)), expected, rtol=2e-5)
 
@@ -84,8 +97,8 @@ def test_diagnostics_are_arvizs(correlation, offset):
     assert ours.converged == (az.rhat(z) <= 1.01 and az.ess(z) >= 400)
 
 
-def test_a_stuck_sampler_never_passes():
-    z = np.random.default_rng(0).normal(size=(4, 500, 1000))
+def test_a_stuck_sampler_never_passes(seed):
+    z = np.random.default_rng(seed).normal(size=(4, 500, 1000))
     assert Diagnostics.of(z, np.zeros(1, bool), 0.0).converged
     z[..., 7] = 1.0
     assert not Diagnostics.of(z, np.zeros(1, bool), 0.0).converged
@@ -96,14 +109,15 @@ in_one_process = pytest.mark.xdist_group("tiny_nuts")
 
 
 @in_one_process
-def test_a_class_of_one_row_does_not_diverge():
+def test_a_class_of_one_row_does_not_diverge(nuts_fit):
     model = nuts_fit(*TINY)
     assert model.diagnostics_.divergences == 0
     assert model.predict([[10], [10.01]]).tolist() == ["B", "B"]
 
 
 @in_one_process
-def test_thirty_fits_compile_once():
+@may_not_converge
+def test_thirty_fits_compile_once(nuts_fit):
     rng, compiled = np.random.default_rng(0), nuts._compiled(is_small=True)
     nuts_fit(*TINY)
     before, arrays = compiled._cache_size(), len(jax.live_arrays())
@@ -115,14 +129,14 @@ def test_thirty_fits_compile_once():
 
 @in_one_process
 @pytest.mark.parametrize(("options", "message"), [({"draws": 20}, "raise draws="), ({"chains": 1}, "use chains=4")])
-def test_a_doubtful_run_warns_once_with_the_remedy(options, message):
+def test_a_doubtful_run_warns_once_with_the_remedy(options, message, nuts_fit):
     with pytest.warns(nb.ConvergenceWarning, match=f"{message}.*method='exact'") as caught:
         nuts_fit(*TINY, **options)
     assert len(caught) == 1
 
 
 @in_one_process
-def test_a_large_run_announces_itself(monkeypatch, capsys):
+def test_a_large_run_announces_itself(monkeypatch, capsys, nuts_fit):
     nuts_fit(*TINY)
     monkeypatch.setattr(nuts, "_LONG_RUN", 0)
     nuts_fit(*TINY)
@@ -130,58 +144,61 @@ def test_a_large_run_announces_itself(monkeypatch, capsys):
 
 
 @in_one_process
-def test_jax_settings_stay_the_users():
-    draws = nuts_fit(*TINY)._fit.draws("gaussian")["mean"]
+def test_jax_settings_stay_the_users(nuts_fit):
+    draws = nuts_fit(*TINY).to_arviz().posterior
     assert not jax.config.jax_enable_x64
     with jax.enable_x64(True), jax.default_prng_impl("unsafe_rbg"):
-        assert (nuts_fit(*TINY)._fit.draws("gaussian")["mean"] == draws).all()
+        assert nuts_fit(*TINY).to_arviz().posterior.equals(draws)
 
 
-def test_constants_are_left_out_of_the_verdict():
+def test_constants_are_left_out_of_the_verdict(nuts_fit):
     model = nuts_fit([["u"]] * 4, list("AABB"), class_prior={"A": 0.3, "B": 0.7})
     assert model.diagnostics_.converged
     assert_allclose(model.predict_proba([["u"]]), [[0.3, 0.7]])
 
 
-def test_a_tiny_concentration_is_right_or_says_that_it_is_not():
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        model = nuts_fit([[20, 0, 0]], ["A"], features=nb.Multinomial(concentration=0.01))
-    log_prob = model._fit.draws("multinomial")["log_prob"]
-    assert np.isfinite(log_prob).all()
-    is_right = np.allclose(
-        log_prob.mean(axis=0), special.digamma([20.01, 0.01, 0.01]) - special.digamma(20.03), 0.1, 0.01
-    )
-    assert is_right or [warning.category for warning in caught] == [nb.ConvergenceWarning]
+def test_a_tiny_concentration_warns_and_the_remedy_gives_the_right_answer(nuts_fit):
+    fit = functools.partial(nuts_fit, [[20, 0, 0]], ["A"], features=nb.Multinomial(concentration=0.01))
+    with pytest.warns(nb.ConvergenceWarning, match="diverged.*target_accept=0.99"):
+        fit()
+    # Even the remedy lets a rare draw diverge, so the run is judged by its answer.
+    with warnings.catch_warnings(action="ignore", category=nb.ConvergenceWarning):
+        model = fit(target_accept=0.99, draws=25_000)
+    assert model.diagnostics_.r_hat <= 1.01
+    tree, bounds = model.to_arviz(), np.array([1e-5, 1e-30, 1e-100])
+    assert np.isfinite(tree.log_prior["multinomial"]).all()
+    unseen = tree.posterior["counts_prob"].values[..., 1:, None]
+    assert_mean(unseen < bounds, stats.beta.cdf(bounds, 0.01, 20.02))
 
 
-def test_draws_that_would_not_fit_are_refused_at_once():
+def test_draws_that_would_not_fit_are_refused_at_once(nuts_fit):
     X = sparse.eye_array(20, 500_000, format="csr")
     with pytest.raises(nb.InputError, match=r"NUTS draws would take .* GiB.*method='exact'"):
         nuts_fit(X, np.arange(20) % 2)
 
 
 @pytest.mark.slow
-def test_long_documents_do_not_rest_on_a_few_draws():
-    rng = np.random.default_rng(0)
+def test_long_documents_do_not_rest_on_a_few_draws(nuts_fit, seed):
+    rng, y = np.random.default_rng(seed), np.arange(20) % 2
     topics = rng.dirichlet([30] * 25, 2)
-    X, long = rng.multinomial(50, topics[np.arange(20) % 2]), rng.multinomial(3000, topics.mean(axis=0), 30)
-    ours, exact = (
-        nb.NaiveBayes(m, features="multinomial", random_state=0).fit(X, np.arange(20) % 2) for m in ("nuts", "exact")
-    )
-    assert_allclose(ours.predict_joint_log_proba(long), exact.predict_joint_log_proba(long), atol=1.0)
+    X, long = rng.multinomial(50, topics[y]), rng.multinomial(3000, topics.mean(axis=0), 30)
+    joints = [nuts_fit(X, y, features="multinomial", random_state=rng).predict_joint_log_proba(long) for _ in range(20)]
+    assert_mean_of_replicates(joints, nb.NaiveBayes(features="multinomial").fit(X, y).predict_joint_log_proba(long))
+    # Runs differ by about 0.05. An average of the documents' likelihoods would differ by several units.
+    assert np.std(joints, axis=0).max() < 0.2
 
 
 @pytest.mark.slow
-def test_the_model_runs_inside_a_users_own(playtennis):
+def test_the_model_runs_inside_a_users_own(playtennis, seed):
     estimator = nb.NaiveBayes().fit(*playtennis)
 
     def outer(**rows):
         parameters = estimator.model_(**rows)
         numpyro.deterministic("yes", jax.numpy.exp(parameters["class"]["log_prob"][0, 1]))
 
-    mcmc = numpyro.infer.MCMC(numpyro.infer.NUTS(outer), num_warmup=300, num_samples=1500, progress_bar=False)
-    mcmc.run(jax.random.key(0), **estimator.encode(*playtennis))
-    assert mcmc.get_samples()["yes"].mean() == pytest.approx(11 / 18, abs=0.015)
+    mcmc = numpyro.infer.MCMC(numpyro.infer.NUTS(outer), num_warmup=300, num_samples=10_000, progress_bar=False)
+    mcmc.run(jax.random.key(seed), **estimator.encode(*playtennis))
+    assert_mean(mcmc.get_samples(group_by_chain=True)["yes"], 11 / 18)
 
 
 @pytest.mark.slow

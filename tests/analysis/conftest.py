@@ -1,20 +1,22 @@
 import matplotlib.pyplot as plt
 import pytest
 from cases import MIXED, MIXED_FEATURES, Y
+from monte_carlo import STEADY_DRAWS
 
 import bayesnb as nb
 
 
 @pytest.fixture(scope="session")
-def mixed_by():
+def mixed_by(seed):
     """The table of every family, with gaps, fitted once by each method."""
     fitted = {}
 
     def fit(method):
         if method not in fitted:
-            # Among 130 parameters, 1,000 draws a chain can leave one R-hat above ArviZ's 1.01 by chance.
-            draws = 2000 if method == "nuts" else 1000
-            fitted[method] = nb.NaiveBayes(method, features=MIXED_FEATURES, draws=draws, random_state=0).fit(MIXED, Y)
+            draws = STEADY_DRAWS if method == "nuts" else 1000
+            fitted[method] = nb.NaiveBayes(method, features=MIXED_FEATURES, draws=draws, random_state=seed).fit(
+                MIXED, Y
+            )
         return fitted[method]
 
     return fit

@@ -36,8 +36,8 @@ def test_compare_gives_the_library_s_scores(run, pets):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "accuracy"), [("titanic", 0.72), ("penguins", 0.95), ("spam", 0.8)])
-def test_bundled_comparisons(run, name, accuracy):
-    result = run(f"compare {name} --json")
+def test_bundled_comparisons(run, name, accuracy, seed):
+    result = run(f"compare {name} --seed {seed} --json")
     found = json.loads(result.out)
     assert found["scores"]["nuts"]["accuracy"] > accuracy
     assert found["scores"]["nuts"]["divergences"] == 0
