@@ -79,13 +79,13 @@ def custom(rng):
 KINDS = {kind.__name__: kind for kind in (conjugate, stated, learned, unlabelled, custom)}
 
 
-def least_p_value(kind, n_simulations):
+def least_p_value(kind, n_simulations, seed=0):
     """The least p-value, over the checked parameters, of a chi-squared test that their ranks are uniform."""
-    rng, ranks = np.random.default_rng(0), []
-    for seed in range(n_simulations):
+    rng, ranks = np.random.default_rng(seed), []
+    for run in range(seed * n_simulations, (seed + 1) * n_simulations):
         options, X, y, truth = KINDS[kind](rng)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            fit = nb.NaiveBayes("nuts", chains=2, draws=100, random_state=seed, **options).fit(X, y)._fit
+            fit = nb.NaiveBayes("nuts", chains=2, draws=100, random_state=run, **options).fit(X, y)._fit
         (block,) = fit.model.blocks
         draws = fit.draws(block, RANKS - 1)
         ranks.append([(draws[name][:, 0, 0] < value).sum() for name, value in truth.items()])

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import STEADY_DRAWS, assert_within_error
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import metrics
@@ -32,25 +33,25 @@ def test_scores_are_scikit_learns(data, auc, request):
     assert result.table.loc["base rate"].accuracy == pytest.approx(y.value_counts(normalize=True).max())
 
 
-def test_the_error_of_the_auc_is_a_bootstraps(titanic):
+def test_the_error_of_the_auc_is_a_bootstraps(titanic, seed):
     result = nb.compare(*titanic, methods=["exact"])
-    samples = np.random.default_rng(0).integers(891, size=(200, 891))
+    samples = np.random.default_rng(seed).integers(891, size=(600, 891))
     aucs = [metrics.roc_auc_score(result.outcome[rows], result.predictions["exact"][rows, 1]) for rows in samples]
-    assert result.table.roc_auc_se["exact"] == pytest.approx(np.std(aucs), rel=0.15)
+    assert_within_error(result.table.roc_auc_se["exact"], np.std(aucs), np.std(aucs) / np.sqrt(2 * len(aucs)))
 
 
-def test_the_default_table_with_one_notice_and_one_compilation():
+def test_the_default_table_with_one_notice_and_one_compilation(seed):
     compiled = nuts._compiled(is_small=True)
     before = compiled._cache_size()
     with pytest.warns(nb.Notice, match="PassengerId") as notices:
-        result = nb.compare(*nb.datasets.load_titanic())
+        result = nb.compare(*nb.datasets.load_titanic(), draws=STEADY_DRAWS, random_state=seed)
     assert len(notices) == 1
     assert compiled._cache_size() - before <= 1
     assert result.table.index.tolist() == ["base rate", "mle", "map", "exact", "nuts", "calibrated"]
     assert result.table.log_loss["nuts"] == pytest.approx(result.table.log_loss["exact"], abs=0.01)
     assert "0 divergences" in str(result)
     assert "overconfident" in str(result)
-    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["scores"]["nuts"]["ess"] > 2000
+    assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["scores"]["nuts"]["ess"] > 2 * STEADY_DRAWS
 
 
 def test_an_infinite_loss_is_shown_with_its_rows():

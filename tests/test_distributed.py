@@ -82,17 +82,20 @@ def test_a_large_table_is_settled_on_rows_from_all_over():
     assert model.model_.tally.class_counts.tolist() == [120_000, 120_000]
 
 
-def test_the_calibrated_model_weighs_a_sample_and_counts_every_row(monkeypatch):
-    rng = np.random.default_rng(0)
-    y = rng.integers(2, size=12_000)
-    X = pd.DataFrame({"x": rng.normal(y), "c": rng.binomial(3, 0.3 + 0.3 * y)})
-    table = dd.from_pandas(X.assign(y=y), npartitions=4)
+def test_the_calibrated_model_weighs_a_sample_and_counts_every_row(monkeypatch, seed):
     monkeypatch.setattr(distributed, "SAMPLE_ROWS", 4000)
-    with dask.config.set(scheduler="threads"):
-        model = nb.CalibratedNaiveBayes().fit(table[["x", "c"]], table.y)
-    assert model.n_weighed_rows_ == 4000
-    assert_allclose(model._state.predictor.tables.model.tally.class_counts, np.bincount(y))
-    assert abs(model.predict_proba(X) - nb.CalibratedNaiveBayes().fit(X, y).predict_proba(X)).mean() < 0.02
+    rng, gaps = np.random.default_rng(seed), []
+    for _ in range(8):
+        y = rng.integers(2, size=12_000)
+        X = pd.DataFrame({"x": rng.normal(y), "c": rng.binomial(3, 0.3 + 0.3 * y)})
+        table = dd.from_pandas(X.assign(y=y), npartitions=4)
+        with dask.config.set(scheduler="threads"):
+            model = nb.CalibratedNaiveBayes().fit(table[["x", "c"]], table.y)
+        assert model.n_weighed_rows_ == 4000
+        assert_allclose(model._state.predictor.tables.model.tally.class_counts, np.bincount(y))
+        gaps.append(abs(model.predict_proba(X) - nb.CalibratedNaiveBayes().fit(X, y).predict_proba(X)).mean())
+    # Sampling leaves a gap near 0.012, and the mean of eight has a standard error near 0.001.
+    assert np.mean(gaps) < 0.02
 
 
 def test_a_folder_of_parquet_files(cluster, penguins, tmp_path):

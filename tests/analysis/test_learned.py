@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 from cases import MIXED, Y
+from monte_carlo import assert_mean_of_replicates, assert_share
 from scipy import integrate, sparse, stats
 from scipy.special import entr
 from sklearn.metrics import mutual_info_score
@@ -27,11 +28,11 @@ def test_summary_of_a_point_estimate_is_the_counts(playtennis):
             call(prob=0.9)
 
 
-def test_summary_intervals_are_those_of_the_student_t():
-    model = nb.NaiveBayes(features=nb.Gaussian(nb.NormalGamma(0, 1, 2, 2)), draws=10_000, random_state=0)
+def test_summary_intervals_are_those_of_the_student_t(seed):
+    model = nb.NaiveBayes(features=nb.Gaussian(nb.NormalGamma(0, 1, 2, 2)), draws=25_000, random_state=seed)
     table = model.fit({"x": [1, 2, 3, 4, 6]}, list("AAABB")).summary(prob=0.8)
     bounds = table.query("parameter == 'mean' and outcome == 'A'")[["lower", "estimate", "upper"]].iloc[0]
-    assert stats.t(7, 1.5, np.sqrt(4.5 / (3.5 * 4))).cdf(bounds) == pytest.approx([0.1, 0.5, 0.9], abs=0.008)
+    assert_share(stats.t(7, 1.5, np.sqrt(4.5 / (3.5 * 4))).cdf(bounds), [0.1, 0.5, 0.9], model.chains * model.draws)
 
 
 def test_summary_accounts_for_every_column():
@@ -58,44 +59,48 @@ def test_information_of_levels_is_scikit_learns(playtennis):
     assert ranked.tolist() == pytest.approx(expected.tolist())
 
 
-def test_information_of_a_number_matches_quadrature():
-    rng, y = np.random.default_rng(0), np.arange(4000) % 2
-    X = pd.DataFrame({"noise": rng.normal(size=len(y)), "signal": rng.normal(2 * y)})
+def test_information_of_a_number_matches_quadrature(seed):
+    # Evenly spaced quantiles have no sampling error. Chance then moves the estimate by 0.001, a twentieth of the bound.
+    z, y = stats.norm.ppf((np.arange(2000) + 0.5) / 2000).repeat(2), np.arange(4000) % 2
+    X = pd.DataFrame({"noise": z, "signal": z + 2 * y})
     mixture = integrate.quad(lambda x: entr(stats.norm.pdf(x, [0, 2]).mean()), -10, 12)[0]
-    table = nb.NaiveBayes(random_state=0).fit(X, y).ranking(draws=100)
+    table = nb.NaiveBayes(random_state=seed).fit(X, y).ranking(draws=100)
     assert table.index.tolist() == ["signal", "noise"]
     assert table.loc["signal", "information"] == pytest.approx(mixture - stats.norm.entropy(), abs=0.02)
     assert table.loc["noise", "upper"] < 0.005 < table.loc["signal", "lower"]
 
 
-def test_words_are_ranked_with_the_class_that_they_favour():
+def test_words_are_ranked_with_the_class_that_they_favour(seed):
     texts, y = ["the prize prize", "the meeting"] * 20, ["spam", "ham"] * 20
-    table = nb.NaiveBayes(features="text", random_state=0).fit(pd.DataFrame({"t": texts}), y).ranking()
+    table = nb.NaiveBayes(features="text", random_state=seed).fit(pd.DataFrame({"t": texts}), y).ranking()
     assert table["favours"][:2].to_dict() == {"t: prize": "spam", "t: meeting": "ham"}
 
 
 @pytest.mark.parametrize("method", ["mle", "map", "exact", "nuts"])
-def test_every_family_is_summarised_ranked_and_sampled(mixed_by, method):
+def test_every_family_is_summarised_ranked_and_sampled(mixed_by, method, seed):
     model = mixed_by(method)
     words = {"n0", "n1", "n2", "n3"}
     assert set(model.summary()["column"]) == {"(class prior)", "counts", *MIXED} - words
     ranked = model.ranking(draws=None if method in ("mle", "map") else 20)["information"]
     assert set(MIXED) - {"note"} < set(ranked.index)
     assert ranked.between(-1e-12, np.log(3)).all()
-    X, y = model.sample(300, random_state=0)
+    X, y = model.sample(2000, random_state=seed)
     assert list(X) == list(MIXED)
+    # Under a posterior it is about 0.94, with a standard error of 0.005.
     assert model.score(X, y) > 0.9
-    pd.testing.assert_frame_equal(X, model.sample(300, random_state=0)[0])
+    pd.testing.assert_frame_equal(X, model.sample(2000, random_state=seed)[0])
 
 
-def test_samples_follow_the_posterior_or_the_prior_predictive(playtennis):
-    model = nb.NaiveBayes(random_state=0).fit(*playtennis)
+def test_samples_follow_the_posterior_or_the_prior_predictive(playtennis, seed):
+    rng = np.random.default_rng(seed)
+    # The rows of one sample share their parameters' draws, so only whole fits are independent.
+    models = [nb.NaiveBayes(random_state=rng).fit(*playtennis) for _ in range(30)]
     for prior, yes, overcast in [(False, 11 / 18, 2 / 11), (True, 1 / 2, 1 / 3)]:
-        X, y = model.sample(40_000, prior=prior, random_state=0)
-        assert (y == "Yes").mean() == pytest.approx(yes, abs=0.02)
-        assert (X["Outlook"][y == "No"] == "Overcast").mean() == pytest.approx(overcast, abs=0.02)
+        samples = [model.sample(4000, prior=prior, random_state=rng) for model in models]
+        shares = [[(y == "Yes").mean(), (X["Outlook"][y == "No"] == "Overcast").mean()] for X, y in samples]
+        assert_mean_of_replicates(shares, [yes, overcast])
     with pytest.raises(nb.InputError, match="GiB"):
-        model.sample(10**10)
+        models[0].sample(10**10)
 
 
 def test_overview_shows_names_as_text(awkward):

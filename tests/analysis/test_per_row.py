@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import CASES, MIXED, Y
+from monte_carlo import FALSE_ALARM, assert_share, assert_within_error, may_not_converge
 from scipy import sparse, stats
-from scipy.special import softmax
+from scipy.special import logit, softmax
 
 import bayesnb as nb
 
@@ -58,20 +59,26 @@ def test_a_row_impossible_under_every_class_is_explained_by_the_prior():
     np.testing.assert_allclose(softmax(explained.sum("term").values, axis=1), [[2 / 3, 1 / 3], [1, 0]])
 
 
-def test_interval_of_an_empty_row_is_that_of_the_beta_posterior(playtennis):
-    X, y = playtennis
-    model = nb.NaiveBayes(draws=25_000, random_state=0).fit(X, y)
+def test_interval_of_an_empty_row_is_that_of_the_beta_posterior(playtennis, seed):
+    (X, y), draws = playtennis, 400_000
+    model = nb.NaiveBayes(draws=draws // 4, random_state=seed).fit(X, y)
     empty, beta = pd.DataFrame(None, [0], X.columns), stats.beta(9 + 2, 5 + 2)
-    bounds = model.predict_interval(empty, prob=0.8, draws=100_000)["Yes"].iloc[0]
-    assert beta.cdf(bounds) == pytest.approx([0.1, 0.5, 0.9], abs=0.005)
-    split = model.uncertainty(empty, draws=100_000).iloc[0]
-    assert split["total"] == pytest.approx(stats.bernoulli(beta.mean()).entropy(), abs=0.001)
-    assert split["noise"] == pytest.approx(beta.expect(stats.bernoulli.entropy), abs=0.001)
+    bounds = model.predict_interval(empty, prob=0.8, draws=draws)["Yes"].iloc[0]
+    assert_share(beta.cdf(bounds), [0.1, 0.5, 0.9], draws)
+    split, entropy = model.uncertainty(empty, draws=draws).iloc[0], stats.bernoulli.entropy
+    # The slope of the entropy is minus the logit.
+    assert_within_error(split["total"], entropy(beta.mean()), logit(beta.mean()) * beta.std() / np.sqrt(draws))
+    noise = beta.expect(entropy)
+    assert_within_error(split["noise"], noise, np.sqrt(beta.expect(lambda p: (entropy(p) - noise) ** 2) / draws))
 
 
 @pytest.mark.parametrize("case", ["two classes", *POSTERIORS])
-def test_intervals_and_entropy_are_those_of_the_sampled_probabilities(mixed_by, titanic, case):
-    model, X = (nb.NaiveBayes().fit(*titanic), titanic[0][:300]) if case == "two classes" else (mixed_by(case), MIXED)
+def test_intervals_and_entropy_are_those_of_the_sampled_probabilities(mixed_by, titanic, case, seed):
+    model, X = (
+        (nb.NaiveBayes(random_state=seed).fit(*titanic), titanic[0][:300])
+        if case == "two classes"
+        else (mixed_by(case), MIXED)
+    )
     sampled = model.sample_proba(X)
     assert sampled.sizes == {"draw": 1000, "row": len(X), "outcome": len(model.classes_)}
     expected = np.quantile(sampled, [0.05, 0.5, 0.95], axis=0).transpose(1, 2, 0).reshape(len(X), -1)
@@ -98,17 +105,22 @@ def covered(method, seed):
     return lower <= joint[1] / joint.sum() <= upper
 
 
-@pytest.mark.parametrize(("method", "n"), [("exact", 600), pytest.param("nuts", 400, marks=pytest.mark.slow)])
-def test_intervals_cover_the_truth_nine_times_in_ten(method, n):
-    coverage = np.mean([covered(method, seed) for seed in range(n)])
-    assert coverage == pytest.approx(0.9, abs=3 * np.sqrt(0.9 * 0.1 / n))
+@pytest.mark.parametrize(
+    ("method", "n"), [("exact", 1200), pytest.param("nuts", 900, marks=[pytest.mark.slow, may_not_converge])]
+)
+def test_intervals_cover_the_truth_nine_times_in_ten(method, n, seed):
+    n_covered = sum(covered(method, seed * n + run) for run in range(n))
+    assert stats.binomtest(n_covered, n, 0.9).pvalue > FALSE_ALARM
 
 
-def test_more_rows_cure_lack_of_data_but_not_noise(titanic):
-    X, y = titanic[0][["Sex", "Age"]], titanic[1]
-    few, many = (nb.NaiveBayes(random_state=0).fit(X, y, w).uncertainty(X[:50]).mean() for w in (1, 100))
-    assert few["lack_of_data"] / many["lack_of_data"] == pytest.approx(100, rel=0.2)
-    assert few["noise"] == pytest.approx(many["noise"], rel=0.02)
+def test_more_rows_cure_lack_of_data_but_not_noise(titanic, seed):
+    X, y, draws = titanic[0][["Sex", "Age"]], titanic[1], 20_000
+    model = nb.NaiveBayes(draws=draws // 4, random_state=seed)
+    few, many = (model.fit(X, y, weight).uncertainty(X[:50], draws=draws).mean() for weight in (1, 100))
+    # Each is nearly a variance, with a relative error of at most √(2 / draws). The prior's rows bias the ratio.
+    assert_within_error(few["lack_of_data"] / many["lack_of_data"] / 100, 1, np.sqrt(4 / draws), bias=0.05)
+    # An entropy's standard deviation is less than half its range.
+    assert_within_error(few["noise"], many["noise"], np.log(2) / 2 / np.sqrt(draws), bias=few["lack_of_data"])
 
 
 @pytest.mark.parametrize("index", [pd.Index(["b", "a", "a"]), pd.MultiIndex.from_arrays([[1, 1, 2], list("xyz")])])

@@ -26,11 +26,12 @@ def row_names(ax):
     return [text.get_text() for text in ax.get_yticklabels()]
 
 
-def test_parameter_shows_the_beta_densities_and_both_estimates(playtennis):
-    model = nb.NaiveBayes(draws=5000, random_state=0).fit(*playtennis)
+def test_parameter_shows_the_beta_densities_and_both_estimates(playtennis, seed):
+    model = nb.NaiveBayes(draws=25_000, random_state=seed).fit(*playtennis)
     (ax,) = plots.parameter(model, "Outlook", level="Overcast", outcomes=["No"]).axes
     assert artist(ax, "MLE").get_xdata()[0] == 0
     assert artist(ax, "MAP").get_xdata()[0] == pytest.approx(1 / 8)
+    # Either kernel estimate is off by about 0.025 on average, give or take 0.005.
     x, prior = artist(ax, "prior").get_data()
     assert np.abs(prior - stats.beta.pdf(x, 2, 4)).mean() < 0.06
     x, posterior = artist(ax, "posterior").get_paths()[0].vertices.T
