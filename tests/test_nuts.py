@@ -184,7 +184,7 @@ def test_long_documents_do_not_rest_on_a_few_draws(nuts_fit, seed):
     X, long = rng.multinomial(50, topics[y]), rng.multinomial(3000, topics.mean(axis=0), 30)
     joints = [nuts_fit(X, y, features="multinomial", random_state=rng).predict_joint_log_proba(long) for _ in range(20)]
     assert_mean_of_replicates(joints, nb.NaiveBayes(features="multinomial").fit(X, y).predict_joint_log_proba(long))
-    # Runs differ by about 0.05. An average of the documents' likelihoods would differ by several units.
+    # Runs differ by about 0.05. An estimate that rested on a few draws would be far less steady.
     assert np.std(joints, axis=0).max() < 0.2
 
 

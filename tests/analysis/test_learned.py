@@ -60,7 +60,7 @@ def test_information_of_levels_is_scikit_learns(playtennis):
 
 
 def test_information_of_a_number_matches_quadrature(seed):
-    # Evenly spaced quantiles have no sampling error. Chance then moves the estimate by 0.001, a twentieth of the bound.
+    # Even quantiles have no sampling error. The bound is for the ranking's own simulation, whose seed is fixed.
     z, y = stats.norm.ppf((np.arange(2000) + 0.5) / 2000).repeat(2), np.arange(4000) % 2
     X = pd.DataFrame({"noise": z, "signal": z + 2 * y})
     mixture = integrate.quad(lambda x: entr(stats.norm.pdf(x, [0, 2]).mean()), -10, 12)[0]
