@@ -99,7 +99,7 @@ def test_another_column_settles_the_mark(saved):
 def test_one_row_is_read_as_at_fitting(saved):
     fitted = read_table(saved("Zip code,Region,Mass,Member\nA07,NA,1.5,True\n120,EU,2,False\nB1,EU,3,True\n"))
     kinds = column_kinds(fitted)
-    assert kinds == {"Zip code": "string", "Region": "string", "Mass": "number", "Member": "boolean"}
+    assert kinds == {"Zip code": "label", "Region": "string", "Mass": "number", "Member": "boolean"}
     path = saved("member;ID;mass;other;region;ZIP_CODE\n1;010;2,5;1,000;NA;007\n")
     expected = {"Zip code": "007", "Region": "NA", "Mass": 2.5, "Member": True, "id": "010"}
     assert_frame_equal(read_table(path, columns=kinds | {"id": None}), pd.DataFrame([expected]))
@@ -107,7 +107,7 @@ def test_one_row_is_read_as_at_fitting(saved):
 
 def test_kinds_of_a_frame_made_in_python():
     frame = pd.DataFrame({"a": pd.Categorical([1, 2]), "b": [True, None], "c": ["1", "2"], "d": np.nan})
-    assert column_kinds(frame) == {"a": "number", "b": "boolean", "c": "string", "d": "number"}
+    assert column_kinds(frame) == {"a": "number", "b": "boolean", "c": "label", "d": "number"}
 
 
 def test_a_kind_overrides_what_a_column_holds(read_column):

@@ -69,9 +69,13 @@ SAME = {
     "zstandard": pa.compress(CSV.encode(), "zstd", asbytes=True),
     "zip": zipped(table=CSV),
     "parquet": EXPECTED.to_parquet(),
-    "parquet of other types": EXPECTED.set_axis([5, 9, 2, 0])
-    .astype({"body mass": "float32", "legs": "uint8", "Kind": "category"})
-    .to_parquet(),
+    "parquet with an index": EXPECTED.set_axis([5, 9, 2, 0]).to_parquet(),
+    "a stray space before a quote": CSV.replace('"Léa', ' "Léa'),
+    "spaces": separated(" ", na_rep="?"),
+    "spaces and decimal commas": separated(" ", na_rep="?", decimal=","),
+    "aligned": "".join(
+        f"  {line}  \r\n" for line in separated("|", na_rep="NA", quoting=2).replace("|", " \t ").splitlines()
+    ),
 }
 SAME_WITH_NOTICE = {
     "header is row 3.*'Pets'": f"Pets,,,\n\n{CSV}",
@@ -244,5 +248,70 @@ def test_made_up_names_are_found_again(saved):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
-def test_unicode_is_never_taken_for_another_encoding(saved, encoding):
-    assert read_table(saved("y\nÃ©¤¤¤\n".encode(encoding)), "y")["y"].tolist() == ["Ã©¤¤¤"]
+@pytest.mark.parametrize("word", ["Ã©¤¤¤", "£x", "€", "™", "東京", "a\x1b[2J"])
+def test_unicode_is_never_taken_for_another_encoding(saved, encoding, word):
+    assert read_table(saved(f"y\n{word}\n".encode(encoding)), "y")["y"].tolist() == [word]
+
+
+@pytest.mark.parametrize("word", ["£x", "°C", "€", "é", "“naïve”", "ÄÖÜ"])
+@pytest.mark.parametrize("rows_above", [0, 20_000])
+def test_western_european_is_read_alike_in_every_file(saved, word, rows_above):
+    with pytest.warns(Notice, match="Western European"):
+        frame = read_table(saved(("y\n" + "a\n" * rows_above + f"{word}\n").encode("cp1252")), "y")
+    assert frame["y"].iloc[-1] == word
+
+
+UCI = "K11  6 1169 good\nK12 48 5951 bad\nK14 12  996 good\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "last_row"),
+    [
+        (UCI, {"header": False}, ["K14", 12, 996, "good"]),
+        (UCI, {"header": False, "target": "4"}, ["K14", 12, 996, "good"]),
+        ("code months sum risk\n" + UCI, {}, ["K14", 12, 996, "good"]),
+        ("x s p\nb y e\n", {"header": False, "target": "3"}, ["b", "y", "e"]),
+        ("K14 12\n", {"header": False, "columns": {"code": "string", "months": "number"}}, ["K14", 12]),
+        ('18.5   8   307\t"ford torino"\n15.5   6   350\t"fiat 128"\n', {"header": False}, [15.5, 6, 350, "fiat 128"]),
+        ("1.5\t2\t3\n4.5\t\t5\t6\n7.5\t8\t9\n", {"header": False}, [7.5, 8, 9]),
+    ],
+)
+def test_columns_between_spaces(saved, text, options, last_row):
+    assert read_table(saved(text), **options).iloc[-1].tolist() == last_row
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "last_row"),
+    [
+        ("full name\nAnn Lee\nBo Wu\n", {}, ["Bo Wu"]),
+        ("text\nwin 100 now\ncall 200 later\n", {}, ["call 200 later"]),
+        ("text\nwin 100 now\ncall 200 later\n", {"target": "text"}, ["call 200 later"]),
+        ("win 100 now\ncall 200 later\n", {"header": False}, ["call 200 later"]),
+        ("1 2 3\n", {"header": False, "columns": {"text": "string"}}, ["1 2 3"]),
+        ("spam\twin 100 now\nham\tcall 200 later\n", {"header": False, "target": "1"}, ["ham", "call 200 later"]),
+        ("1, 2, 3\n4, 5, 6\n", {"header": False}, [4, 5, 6]),
+        ("1\t\t3\n4\t5\t6\n", {"header": False}, [4, 5, 6]),
+        ("1 10:30\n2 11:45\n", {"header": False}, [2, "11:45"]),
+    ],
+)
+def test_words_are_not_columns(saved, text, options, last_row):
+    assert read_table(saved(text), **options).iloc[-1].tolist() == last_row
+
+
+@pytest.mark.parametrize(
+    "text", ["+1 1:0.5 3:-1e-2 \n-1 2:1 \n", "# made by a program\n0\n1 4:1\n2 qid:1 1:1 7:2 # note\r\n", "1,3 1:1 2:1"]
+)
+@pytest.mark.parametrize("options", [{}, {"target": "1", "header": False}])
+def test_libsvm_is_recognised(saved, text, options):
+    with pytest.raises(InputError, match=r"libsvm.*load_svmlight_file"):
+        read_table(saved(text), **options)
+
+
+def test_a_long_quoted_cell_in_a_ragged_file(saved):
+    with pytest.warns(Notice, match="Row 3: fewer"):
+        assert len(read_table(saved(f'y,x\na,"{"w, " * 50_000}"\nb\n'), "y")["x"][0]) == 149_999
+
+
+def test_the_header_is_found_below_a_title_of_several_lines(saved):
+    with pytest.warns(Notice, match="header is row 3"):
+        assert_frame_equal(read_table(saved(f'"Our\npets",,,\n\n{CSV}'), "Kind"), EXPECTED)

@@ -1,104 +1,71 @@
 """The cells under a header, as every format delivers them."""
 
 import reprlib
-import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-TEXT = pa.large_string()  # what backs pandas' `str`, so that no copy is needed at the end
+# Text that may hold anything, and text that the file declares to be no more than text.
+TEXT, DECLARED_TEXT = pd.StringDtype("pyarrow", na_value=np.nan), pd.StringDtype("pyarrow")
 _SAMPLE_SIZE = 1000
 _LISTED = 8
 _short = reprlib.Repr(maxstring=60)
 
 
-@dataclass(frozen=True)
-class Cells:
-    """Columns of tidy text, or of numbers where the format stores them as such. An empty cell is null."""
-
-    header: list[str]
-    """The names as the file has them, which may repeat or be empty."""
-    names: list[str]
-    columns: list[pa.ChunkedArray]
-    row_numbers: np.ndarray
-    """As a spreadsheet would show them, for messages."""
-    separator: str | None = None
-
-    def __len__(self) -> int:
-        return len(self.row_numbers)
-
-    def row(self, index: int) -> list[str]:
-        values = (column[index].as_py() for column in self.columns)
-        return ["" if value is None else str(value) for value in values]
-
-    def without(self, rows: Sequence[int] | np.ndarray) -> Self:
-        if len(rows) == 0:
-            return self
-        kept = np.ones(len(self), dtype=bool)
-        kept[rows] = False
-        mask = pa.array(kept)
-        columns = [column.filter(mask) for column in self.columns]
-        return replace(self, columns=columns, row_numbers=self.row_numbers[kept])
+class Cells(NamedTuple):
+    frame: pd.DataFrame
+    """Indexed as a spreadsheet numbers its rows. Every dtype but `TEXT` was declared by the file, and is final."""
+    stored_numbers: Mapping[str, pd.Series] = {}
+    """The cells that a workbook stores as numbers, in its columns that also have text."""
+    has_semicolons: bool = False
 
 
-def is_text(column: pa.ChunkedArray) -> bool:
-    return column.type == TEXT
-
-
-def tidy_name(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
-
-
-def tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Remove what nobody can see: padding, no-break spaces, and accents stored apart from their letters."""
-    return pa.chunked_array([_tidy_chunk(chunk) for chunk in column.chunks], TEXT)
+def tidy(cells: pd.Series) -> pd.Series:
+    """Text without what nobody can see: padding, no-break spaces, and accents stored apart from their letters."""
+    text = pa.chunked_array([_tidy_chunk(chunk) for chunk in _chunks(cells.astype(TEXT))], pa.large_string())
+    return pd.Series(text, cells.index, TEXT, cells.name)
 
 
 def _tidy_chunk(chunk: pa.Array) -> pa.Array:
     # Bytes outside ASCII are negative as int8, so one minimum tells which steps can be skipped.
     lowest_byte = np.frombuffer(chunk.buffers()[2] or b"", np.int8).min(initial=127)
     if lowest_byte < 0:
-        chunk = _compose_accents(pc.replace_substring(chunk, "\N{NO-BREAK SPACE}", " "))
+        chunk = pc.utf8_normalize(pc.replace_substring(chunk, "\N{NO-BREAK SPACE}", " "), "NFC")
     if lowest_byte <= ord(" "):
         chunk = pc.utf8_trim_whitespace(chunk)
-    if pc.min(lengths := pc.binary_length(chunk)).as_py() == 0:
-        chunk = pc.if_else(pc.equal(lengths, 0), None, chunk)
-    return chunk
+    is_empty = pc.equal(pc.binary_length(chunk), 0)
+    return pc.if_else(is_empty, None, chunk) if is_empty.true_count else chunk
 
 
-def _compose_accents(chunk: pa.Array) -> pa.Array:
-    # Arrow 22's utf8_normalize never composes, so the few cells concerned go through Python.
-    apart = matches(chunk, r".*[\pM\x{1160}-\x{11ff}].*")
-    composed = [unicodedata.normalize("NFC", cell) for cell in chunk.filter(apart).to_pylist()]
-    return pc.replace_with_mask(chunk, apart, pa.array(composed, TEXT))
+def matches(cells: pd.Series, pattern: str) -> np.ndarray:
+    """Which cells match as a whole, in any case. Empty ones do not. The syntax is RE2's, which pandas rejects."""
+    found = pc.match_substring_regex(pa.array(cells.array), f"(?is)^(?:{pattern})$")
+    return np.asarray(found.fill_null(False), dtype=bool)
 
 
-def matches(column: pa.Array | pa.ChunkedArray, pattern: str) -> pa.Array | pa.ChunkedArray:
-    """Which cells match as a whole, in any case. Empty ones do not."""
-    return pc.match_substring_regex(column, f"(?is)^(?:{pattern})$").fill_null(False)
-
-
-def all_match(column: pa.Array | pa.ChunkedArray, pattern: str) -> bool:
-    """Whether every filled cell matches."""
-    return count(matches(column, pattern)) == len(column) - column.null_count
-
-
-def count(mask: pa.Array | pa.ChunkedArray) -> int:
-    return pc.sum(mask, min_count=0).as_py()
-
-
-def sample(column: pa.ChunkedArray) -> pa.Array:
+def sample(cells: pd.Series) -> pd.Series:
     """Filled cells from all along a column, enough to tell cheaply what it holds."""
-    filled = column.drop_null()
-    step = max(1, len(filled) // _SAMPLE_SIZE)
-    # Chunk by chunk, since `take` would first join them all.
-    picks = [chunk.take(np.arange(0, len(chunk), step)) for chunk in filled.chunks]
-    return pa.chunked_array(picks, column.type).combine_chunks()
+    if len(cells) <= _SAMPLE_SIZE:
+        return cells.dropna()
+    # Chunk by chunk, since pandas would first join them all.
+    filled = [chunk.drop_null() for chunk in _chunks(cells)]
+    step = max(1, sum(map(len, filled)) // _SAMPLE_SIZE)
+    return pd.Series(pa.concat_arrays([chunk[::step] for chunk in filled]), dtype=TEXT)
+
+
+def _chunks(cells: pd.Series) -> list[pa.Array]:
+    return pa.table({"cells": cells.array})["cells"].chunks
+
+
+def cite(cells: pd.Series) -> str:
+    """The first of some cells of a column, for a message."""
+    more = f" (and {len(cells) - 1:,} more such)" if len(cells) > 1 else ""
+    return f"{quoted(cells.name)} has {quoted(cells.iloc[0])} in row {cells.index[0]}{more}"
 
 
 def quoted(value: object) -> str:

@@ -1,68 +1,26 @@
-"""Whether a column holds numbers, booleans or strings, and its conversion to pandas."""
+"""What each column holds: numbers, booleans, dates or strings."""
 
-import unicodedata
-from collections import defaultdict
+import re
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from bayesnb.data.files.cells import TEXT, all_match, count, is_text, listed, matches, quoted, sample
-from bayesnb.data.files.notation import GAP, QUANTITY, USUAL_GAP
-from bayesnb.data.files.numeric import Column, NumberReader
+from bayesnb.data.files.cells import TEXT, cite, listed, matches, quoted, sample
+from bayesnb.data.files.numeric import FEW, GAP, PLAIN_NUMBER, QUANTITY, USUAL_GAP, NumberReader, narrowed
 from bayesnb.errors import InputError, warn
 
-type ColumnKind = Literal["number", "boolean", "string"]
+type ColumnKind = Literal["number", "boolean", "date", "label", "string"]
 
-# So few distinct numbers may be categories, and then so may a word beside them: 1, 2, "3 or more".
-_FEW = 10
 _MAX_STRAY_SHARE = 0.05
 _MAX_LABELS = 200
-_EXACT_INTEGERS = 2**53
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”–—", "''\"\"--")
+_IF_QUANTITIES = "If it holds quantities, pass columns={{{!r}: 'number'}} (--number)."
 
 
 def column_kinds(frame: pd.DataFrame) -> dict[str, ColumnKind]:
     """The `columns=` with which `read_table` reads another file as this frame was read."""
     return {str(name): kind_of(column) for name, column in frame.items()}
-
-
-def infer(column: Column, numbers: NumberReader, is_target: bool) -> pd.Series:
-    """Read a column as whatever it holds."""
-    cells = column.cells
-    if not is_text(cells):
-        return _to_numbers(cells)
-    if (values := numbers.read_plain(cells)) is not None:
-        return _to_strings(cells) if _announce_codes(column, values) else _to_numbers(values)
-    if _are_booleans(cells):
-        return _to_booleans(column)
-    some = sample(cells)
-    may_be_numbers = _mostly(some, f"{QUANTITY}|{GAP}")  # spares the other columns a full pass
-    if may_be_numbers and (series := _numbers_if_most_are(column, numbers, is_target)) is not None:
-        return series
-    if len(some.unique()) <= _MAX_LABELS:
-        _announce_doubtful_labels(column, is_target)
-    return _to_strings(cells)
-
-
-def read_as(column: Column, numbers: NumberReader, kind: ColumnKind | None) -> pd.Series:
-    """Read a column as it was at fitting, whatever this file's few rows may suggest."""
-    if kind == "boolean":
-        return _to_booleans(column._replace(cells=column.cells.cast(TEXT)))
-    if kind != "number":
-        return _to_strings(column.cells.cast(TEXT))
-    values = numbers.read_plain(column.cells) if is_text(column.cells) else column.cells
-    if values is not None:
-        return _to_numbers(values)
-    if _are_booleans(column.cells):
-        return _to_booleans(column)
-    reading = numbers.read(column)
-    if count(reading.strays) > count(reading.values.is_valid()):
-        raise InputError(f"column {column.cite(reading.strays)} where a number belongs. Correct or empty it.")
-    reading.announce()
-    return _to_numbers(reading.values)
 
 
 def kind_of(column: pd.Series) -> ColumnKind:
@@ -72,97 +30,108 @@ def kind_of(column: pd.Series) -> ColumnKind:
             return "boolean"
         case "integer" | "floating" | "mixed-integer-float" | "decimal":
             return "number"
-    return "string"
+        case "datetime64" | "datetime":
+            return "date"
+    return "string" if any(re.fullmatch(USUAL_GAP, str(value).lower()) for value in values.dropna()) else "label"
 
 
-def _mostly(cells: pa.Array, pattern: str) -> bool:
-    """Also by distinct values, since one word such as "unknown" may fill most of a column of numbers."""
-    distinct, times = cells.value_counts().flatten()
-    found = matches(distinct, pattern)
-    of_cells, of_distinct = count(times.filter(found)), count(found)
-    return of_cells >= max(1, len(cells) / 2) or of_distinct > max(_FEW, len(distinct) / 2)
-
-
-def _are_booleans(cells: pa.ChunkedArray) -> bool:
-    return count(matches(sample(cells), "true|false")) > 0 and all_match(cells, f"true|false|{USUAL_GAP}")
-
-
-def _are_whole(values: pa.ChunkedArray) -> bool:
-    return not any(count(pc.not_equal(pc.floor(chunk), chunk)) for chunk in values.chunks)
-
-
-def _numbers_if_most_are(column: Column, numbers: NumberReader, is_target: bool) -> pd.Series | None:
-    filled = sample(column.cells.filter(pc.invert(matches(column.cells, GAP))))
-    if not _mostly(filled, QUANTITY):
-        return None
-    reading = numbers.read(column)
+def infer(cells: pd.Series, numbers: NumberReader, is_target: bool) -> pd.Series:
+    """Read untyped text as whatever it holds."""
+    if not _are_mostly_quantities(cells):
+        return _to_booleans(cells) if _are_booleans(cells) else cells
+    values, strays, unit, assumptions = numbers.read(cells)
     # Classes such as "None" and "2 years" are predicted as they were typed.
-    if is_target and (reading.unit or count(matches(column.cells, "none"))):
-        return None
-    n_strays, n_numbers = count(reading.strays), count(reading.values.is_valid())
-    are_slips = n_strays <= _MAX_STRAY_SHARE * n_numbers and pc.count_distinct(reading.values).as_py() > _FEW
-    if not n_strays or (are_slips and not is_target):
-        if _announce_codes(column, reading.values):
-            return _to_strings(column.cells)
-        reading.announce()
-        return _to_numbers(reading.values)
-    # Many different words among whole numbers, as on tickets, mark codes that never were quantities.
-    words = pc.replace_substring_regex(column.cells.filter(reading.strays), r"[\d.,]+", "").unique()
-    if len(words) <= _FEW or not _are_whole(reading.values):
-        warn(
-            f"Column {column.cite(reading.strays)}, so it was read as categories. "
-            "If it is meant to hold numbers, leave only the number in each cell."
-        )
-    return None
+    if is_target and (unit or matches(cells[values.isna()], "none").any()):
+        return cells
+    if len(strays) and (is_target or len(strays) > _MAX_STRAY_SHARE * values.count() or values.nunique() <= FEW):
+        # Many different words among whole numbers, as on tickets, mark codes that never were quantities.
+        if strays.str.replace(r"[\d.,]+", "", regex=True).nunique() <= FEW or (values % 1).any():
+            warn(
+                f"Column {cite(strays)}, so it was read as categories. "
+                "If it is meant to hold numbers, leave only the number in each cell."
+            )
+        return cells
+    # A number would not preserve digits that are led by zeros, or too many.
+    if not (values.head(FEW) % 1).any():
+        altered = (cells.str.startswith("0") & (cells != "0")) | (values >= 2**53)
+        if altered.any() and matches(cells[values.notna()], r"\d+").all():
+            warn(f"Column {cite(cells[altered])}, so it was read as codes. {_IF_QUANTITIES.format(cells.name)}")
+            return cells
+    for assumption in assumptions:
+        warn(assumption)
+    return narrowed(values)
 
 
-def _announce_codes(column: Column, values: pa.ChunkedArray) -> bool:
-    """Whether these are digits that a number would not preserve: led by zeros, or too many."""
-    cells = column.cells
-    if not _are_whole(values):
-        return False
-    zero_led = pc.and_(pc.starts_with(cells, "0"), pc.greater(pc.binary_length(cells), 1))
-    altered = pc.or_(zero_led, pc.greater_equal(pc.abs(values), float(_EXACT_INTEGERS)))
-    if not count(altered) or not all_match(cells.filter(values.is_valid()), r"\d+"):
-        return False
-    warn(
-        f"Column {column.cite(altered)}, so it was read as codes. "
-        f"If it holds quantities, pass columns={{{quoted(column.name)}: 'number'}} (--number)."
-    )
-    return True
+def read_as(cells: pd.Series, numbers: NumberReader, kind: ColumnKind | None) -> pd.Series:
+    """Read a column as it was at fitting, whatever this file's few rows may suggest."""
+    if cells.dtype.kind in {"number": "biuf", "date": "M"}.get(kind or "", ""):
+        return cells
+    if cells.dtype.kind == "f":  # Arrow spells 12.0 as 12
+        cells = pd.Series(pa.array(cells).cast(pa.string()), cells.index, TEXT, cells.name)
+    cells = cells.astype(TEXT)
+    if kind == "boolean" or (kind == "number" and _are_booleans(cells)):
+        return _to_booleans(cells)
+    if kind == "date":
+        dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=matches(cells, ".*:.*[-+z].*").any())
+        _refuse(cells[dates.isna() & ~matches(cells, GAP)].dropna(), "a date such as 2024-01-31")
+        return dates
+    if kind != "number":
+        return cells
+    reading = numbers.read(cells)
+    if len(reading.strays) > reading.values.count():
+        _refuse(reading.strays, "a number")
+    for assumption in reading.assumptions:
+        warn(assumption)
+    return narrowed(reading.values)
 
 
-def _announce_doubtful_labels(column: Column, is_target: bool) -> None:
+def are_numerals(cells: pd.Series) -> bool:
+    """Whether declared text would pass for numbers unless it is handed on as levels."""
+    are_numbers = matches(sample(cells.drop_duplicates()), QUANTITY)
+    found = are_numbers.sum() >= max(1, len(are_numbers) / 2)
+    if found and are_numbers.sum() > FEW:
+        warn(f"Column {quoted(cells.name)} is stored as text, so it holds codes. {_IF_QUANTITIES.format(cells.name)}")
+    return found
+
+
+def announce_doubtful_labels(cells: pd.Series, is_target: bool) -> None:
     """These stay as typed, since `aa` and `Aa`, or `NA`, can be real categories."""
-    labels = column.cells.unique().drop_null()
-    spellings = defaultdict(list)
-    for label in labels[: 10 * _MAX_LABELS].to_pylist():
-        plain = unicodedata.normalize("NFKC", label).translate(_PLAIN_PUNCTUATION)
-        spellings[plain.casefold().rstrip(".")].append(label)
-    if alike := [label for group in spellings.values() if len(group) > 1 for label in group]:
+    if sample(cells).nunique() > _MAX_LABELS:
+        return
+    labels = pd.Series(cells.unique()).dropna()
+    plain = labels.str.normalize("NFKC").str.translate(_PLAIN_PUNCTUATION).str.casefold().str.rstrip(".")
+    if len(alike := labels[plain.duplicated(keep=False)]):
         warn(
-            f"Column {quoted(column.name)} has labels that differ only in case or form, and were kept apart: "
+            f"Column {quoted(cells.name)} has labels that differ only in case or form, and were kept apart: "
             f"{listed(alike)}. If they mean the same, spell them the same."
         )
-    if is_target and count(matches(labels, USUAL_GAP)):
-        gaps = matches(column.cells, USUAL_GAP)
-        warn(f"Column {column.cite(gaps)}, read as a class. If the class is unknown, empty the cell.")
+    if is_target and matches(labels, USUAL_GAP).any():
+        gaps = cells[matches(cells, USUAL_GAP)]
+        warn(f"Column {cite(gaps)}, read as a class. If the class is unknown, empty the cell.")
 
 
-def _to_numbers(values: pa.ChunkedArray) -> pd.Series:
-    """Integers if all are whole, so that 12 and 12.0 give the same result."""
-    array = values.to_numpy()
-    is_exact = array.dtype.kind == "i" or ((np.floor(array) == array).all() and np.abs(array).max() <= _EXACT_INTEGERS)
-    return pd.Series(array.astype(np.int64 if is_exact else np.float64, copy=False), copy=False)
+def _are_mostly_quantities(cells: pd.Series) -> bool:
+    """Also by distinct values, since one word such as "unknown" may fill most of a column of numbers."""
+    some = sample(cells)
+    if matches(some, PLAIN_NUMBER).all():  # the usual case, for which the other patterns need not be compiled
+        return True
+    if (is_gap := matches(some, GAP)).any():
+        some = sample(cells[~cells.isin(some[is_gap].unique())])
+    found = some[matches(some, QUANTITY)]
+    return len(found) >= max(1, len(some) / 2) or found.nunique() > max(FEW, some.nunique() / 2)
 
 
-def _to_booleans(column: Column) -> pd.Series:
-    cells = pc.if_else(matches(column.cells, GAP), None, column.cells)
-    if count(strays := pc.and_not(cells.is_valid(), matches(cells, r"true|false|[01]([.,]0)?"))):
-        raise InputError(f"column {column.cite(strays)} where true or false belongs. Correct or empty it.")
-    truths = matches(cells, "true|1.*").to_numpy()
-    return pd.Series(pd.arrays.BooleanArray(truths, cells.is_null().to_numpy()) if cells.null_count else truths)
+def _are_booleans(cells: pd.Series) -> bool:
+    return bool(matches(sample(cells), "true|false").any() and matches(cells.dropna(), f"true|false|{USUAL_GAP}").all())
 
 
-def _to_strings(cells: pa.ChunkedArray) -> pd.Series:
-    return pd.Series(pd.array(cells, dtype=pd.StringDtype("pyarrow", na_value=np.nan)))
+def _to_booleans(cells: pd.Series) -> pd.Series:
+    is_filled = cells.notna() & ~matches(cells, GAP)
+    _refuse(cells[is_filled & ~matches(cells, r"true|false|[01]([.,]0)?")], "true or false")
+    truths = pd.Series(matches(cells, "true|1.*"), cells.index, name=cells.name)
+    return truths if is_filled.all() else truths.astype("boolean").where(is_filled)
+
+
+def _refuse(strays: pd.Series, belongs: str) -> None:
+    if len(strays):
+        raise InputError(f"column {cite(strays)} where {belongs} belongs. Correct or empty it.")

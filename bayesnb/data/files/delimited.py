@@ -1,137 +1,129 @@
-"""CSV and its relatives. Arrow parses regular files, and the slower `csv` module those that need leeway."""
+"""CSV and its relatives. Arrow parses them, and the slower `csv` module those with ragged rows."""
 
-import contextlib
 import csv
+import io
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bayesnb.data.files.cells import TEXT, Cells, count, listed, matches, quoted, tidy
-from bayesnb.data.files.header import SEARCHED_ROWS, HeaderSearch, numbered
-from bayesnb.data.files.limits import check_shape
+from bayesnb.data.files.cells import Cells, listed, matches, quoted, tidy
+from bayesnb.data.files.header import SEARCHED_ROWS, HeaderSearch, Rows
+from bayesnb.data.files.limits import MAX_BYTES, check_shape
+from bayesnb.data.files.numeric import NUMBER, USUAL_GAP
+from bayesnb.data.files.rows import keep_data
 from bayesnb.errors import InputError, warn
 
 # The comma is last and so loses ties, because it also occurs in numbers and prose.
 _SEPARATORS = "\t;|,"
-_HEAD_BYTES = 1 << 21
-_BLOCK_BYTES = 1 << 22
-
-
-class _Record(NamedTuple):
-    cells: list[str]
-    lines_read: int
-    has_stray_quote: bool
+_HEAD_BYTES, _HEAD_LINES, _BLOCK_BYTES = 1 << 21, 1000, 1 << 22
+# Behind this white space a quote no longer opens its cell, so parsers keep it as text.
+_STRAY = b"\v"
+# With one pair to a row, it may be a time of day.
+_LIBSVM = re.compile(rb"(#.*\n|[-+.,\d]+( \d+:\S+)?\s*\n)*+[-+.,\de]+([ \t]+(\d+|qid):[-+.\deE]+){2,}\s*(#|\n|$)")
 
 
 def read_delimited(text: bytes, search: HeaderSearch) -> Cells:
     """Split UTF-8 text at whichever separator reveals the wanted names."""
-    head = text[:_HEAD_BYTES].splitlines(keepends=True)
-    heads = {separator: list(islice(_records(head, separator), SEARCHED_ROWS)) for separator in _SEPARATORS}
-    rows = {separator: [record.cells for record in records] for separator, records in heads.items()}
-    check_shape(1, max((len(row) for split in rows.values() for row in split[:1]), default=0))
-    separator = max(rows, key=lambda separator: _plausibility(rows[separator], search))
-    header, start = search.read(rows[separator])
-    names = search.respell(header)
-    check_shape(text.count(b"\n") or text.count(b"\r"), len(names))
+    head = b"".join(text[:_HEAD_BYTES].splitlines(keepends=True)[:_HEAD_LINES])
+    if _LIBSVM.match(head):
+        raise InputError(
+            "it is in the libsvm (svmlight) format, which holds a sparse matrix and not a table. In Python, load it "
+            "with X, y = sklearn.datasets.load_svmlight_file(path), and pass those to fit."
+        )
+    splits = {separator: _split(_mended(head, separator), separator)[:SEARCHED_ROWS] for separator in _SEPARATORS}
+    separator = max(splits, key=lambda separator: _plausibility(splits[separator], search))
+    rows, by_spaces = splits[separator], _split(_mended(_tabbed(head), "\t"), "\t")[:SEARCHED_ROWS]
+    if _are_columns(by_spaces, rows, search):
+        text, separator, rows = _tabbed(text), "\t", by_spaces
+    header, start = search.read(rows)
+    check_shape(text.count(b"\n") or text.count(b"\r"), len(header))
+    names, mended = search.respell(header), _mended(text, separator)
+    raw = _parse(mended, separator, names, start)
+    raw.index += start + 1
+    if mended is not text and (strays := _rows_matching(raw, '\v".*')):
+        warn(f"Quotes that do not enclose a whole cell were kept as text, in row {strays}.")
+    # Many programs write tab-separated text unquoted, so two quotes lines apart can pair up by chance.
+    if separator == "\t" and b'"' in text and (paired := _rows_matching(raw, r".*\n.*\t.*")):
+        warn(
+            f"In row {paired}, a pair of quotes makes one cell of several lines that look like "
+            "rows. If they are rows, remove the opening quote."
+        )
+    return Cells(keep_data(raw.apply(tidy), header, search), has_semicolons=separator == ";")
 
-    lines_above = heads[separator][start - 1].lines_read if start else 0
-    body = pa.py_buffer(text)[sum(map(len, head[:lines_above])) :]
-    has_quotes = b'"' in text
-    columns = _parse_regular(body, separator, len(names), has_quotes)
-    if columns is None:
-        columns = _parse_irregular(body, separator, len(names), first_row=start + 1)
-    row_numbers = np.arange(len(columns[0])) + start + 1
-    cells = Cells(header, names, [tidy(column) for column in columns], row_numbers, separator)
-    if has_quotes and separator == "\t":
-        _announce_swallowed_rows(cells)
-    return cells
+
+def _rows_matching(frame: pd.DataFrame, pattern: str) -> str:
+    return listed(frame.index[frame.apply(matches, pattern=pattern).any(axis=1)])
 
 
-def _plausibility(rows: list[list[str]], search: HeaderSearch) -> tuple[int, bool, float]:
+def _plausibility(rows: Rows, search: HeaderSearch) -> tuple[int, bool, float]:
     """Rank a separator: by the names it reveals, whether it splits at all, and how evenly."""
     start, hits = search.locate(rows)
     widths = [len(row) for row in rows[start:] if row] or [0]
     return hits, widths[0] > 1, widths.count(widths[0]) / len(widths)
 
 
-def _parse_regular(body: pa.Buffer, separator: str, width: int, has_quotes: bool) -> list[pa.ChunkedArray] | None:
-    """The columns, or None unless every row has its full width and every quote is in its place."""
-    if has_quotes and not _is_well_quoted(body, separator):
-        return None
-    names = numbered(width)
-    with contextlib.suppress(pa.ArrowInvalid):
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=has_quotes, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
-        ).columns
-    return None
+def _are_columns(by_spaces: Rows, rival: Rows, search: HeaderSearch) -> bool:
+    """Whether spaces set off columns, and not the words of a text. The best separator gives the `rival` rows."""
+    rival_hits, rival_splits, rival_evenness = _plausibility(rival, search)
+    rows = [row for row in by_spaces if row]
+    is_even = len(set(map(len, rows))) == 1
+    if search.wanted and search.has_header:
+        return (is_even or not rival_splits) and not rival_hits and search.locate(by_spaces)[1] > 0
+    columns = [set(column) for column in zip(*rows[search.has_header :], strict=False)]
+    n_numeric = sum(all(re.fullmatch(f"(?i){NUMBER}|{USUAL_GAP}", cell) for cell in column) for column in columns)
+    if rival_splits:  # as does one tab after aligned numbers, or a varying number of tabs between them
+        is_better = rival_evenness < 1 or len(columns) >= 2 * max(map(len, rival))
+        return is_better and is_even and 2 * n_numeric > len(columns) and "," not in "".join(rows[0])
+    if search.wanted:
+        return len(columns) > 1 and (len(search.wanted) > 1 or not search.in_order)
+    is_varied = sum(len(column) > 1 for column in columns) > 1
+    return is_even and is_varied and (3 * n_numeric > len(columns) or (search.has_header and len(columns) > 2))
 
 
-def _is_well_quoted(body: pa.Buffer, separator: str) -> bool:
-    """Arrow does not check this, and lets a stray quote swallow the rows that follow it."""
+def _tabbed(text: bytes) -> bytes:
+    """With a tab for each run of white space between cells."""
+    return b"\n".join(b"\t".join(re.findall(rb'"[^"]*"|\S+', line)) for line in text.splitlines())
+
+
+def _mended(text: bytes, separator: str) -> bytes:
+    """Without padding round quoted cells, and with stray quotes disarmed, lest they swallow the rows that follow."""
     ends = rf"{separator}\r\n"
-    cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
-    offsets = pa.py_buffer(np.array([0, body.size], dtype=np.int64))
-    whole = pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, body])
-    return pc.match_substring_regex(whole, rf"^{cell}(?:[{ends}]{cell})*$")[0].as_py()
+    sound_cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
+    whole = pa.array([text] if b'"' in text else [b""], pa.large_binary())
+    if pc.match_substring_regex(whole, rf"^{sound_cell}(?:[{ends}]{sound_cell})*$")[0].as_py():
+        return text
+    opens_with_a_quote = rf'(?<![^{ends}]) *(?:("(?:[^"]++|"")*+") *(?![^{ends}])|("[^{ends}]*))'
+    return re.sub(opens_with_a_quote.encode(), lambda cell: cell[1] or _STRAY + cell[2], text)
 
 
-def _parse_irregular(body: pa.Buffer, separator: str, width: int, first_row: int) -> list[pa.ChunkedArray]:
-    rows, short, stray_quotes = [], [], []
-    lines = body.to_pybytes().splitlines(keepends=True)
-    for number, (cells, _, has_stray_quote) in enumerate(_records(lines, separator), start=first_row):
-        if surplus := "".join(cells[width:]).strip():
-            remedy = "Close its quotes." if has_stray_quote else f"Quote any cell that holds {separator!r}."
-            raise InputError(
-                f"row {number} has {len(cells)} cells where the table has {width}, "
-                f"which leaves {quoted(surplus)} over. {remedy}"
-            )
-        if has_stray_quote:
-            stray_quotes.append(number)
-        if len(cells) < width and "".join(cells).strip():
-            short.append(number)
-        rows.append(cells[:width] + [""] * (width - len(cells)))
-    if stray_quotes:
-        warn(f"Quotes that do not enclose a whole cell were kept as text, in row {listed(stray_quotes)}.")
-    if short:
-        warn(f"Row {listed(short)}: fewer than {width} cells. The last ones were read as empty.")
-    return [pa.chunked_array([[row[position] for row in rows]], TEXT) for position in range(width)]
-
-
-def _records(lines: Sequence[bytes], separator: str) -> Iterator[_Record]:
-    """Parse quotes strictly, but read a line where that fails as it stands, so that it costs no other."""
-    quoted_cell = re.compile(rf'("(?:[^"]|"")*+")(?: +(?=[{separator}\r\n]|$))?')
-    position = 0
-    while position < len(lines):
-        resumed_at = position
+def _split(text: bytes, separator: str) -> list[list[str]]:
+    limit = csv.field_size_limit(MAX_BYTES)
+    try:
         # The head of a file may end in the middle of a character.
-        rest = (lines[index].decode(errors="ignore") for index in range(resumed_at, len(lines)))
-        unpadded = (quoted_cell.sub(r"\1", line) for line in rest)
-        reader = csv.reader(unpadded, delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            for cells in reader:
-                position = resumed_at + reader.line_num
-                yield _Record(cells, position, has_stray_quote=False)
-        except csv.Error:
-            line = lines[position].decode(errors="ignore")
-            position += 1
-            yield _Record(line.split(separator), position, has_stray_quote='"' in line)
+        return list(csv.reader(io.StringIO(text.decode(errors="ignore"), newline=""), delimiter=separator))
+    finally:
+        csv.field_size_limit(limit)
 
 
-def _announce_swallowed_rows(cells: Cells) -> None:
-    """Many programs write tab-separated text unquoted, so two quotes lines apart can pair up by chance."""
-    for column in cells.columns:
-        if count(swallowing := matches(column, r".*\n.*\t.*")):
-            rows = cells.row_numbers[swallowing.to_numpy()].tolist()
-            warn(
-                f"In row {listed(rows)}, a pair of quotes makes one cell of several lines that look like "
-                "rows. If they are rows, remove the opening quote."
+def _parse(text: bytes, separator: str, names: list[str], start: int) -> pd.DataFrame:
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(column_names=names, skip_rows_after_names=start, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in text, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
+        ).to_pandas()
+    except pa.ArrowInvalid:
+        rows, width = dict(enumerate(_split(text, separator)[start:], start + 1)), len(names)
+    for number, row in rows.items():
+        if surplus := "".join(row[width:]).strip():
+            raise InputError(
+                f"row {number} has {len(row)} cells where the table has {width}, which leaves {quoted(surplus)} "
+                "over. Close its quotes, and quote any cell that holds the separator."
             )
+    if short := [number for number, row in rows.items() if len(row) < width and "".join(row).strip()]:
+        warn(f"Row {listed(short)}: fewer than {width} cells. The last ones were read as empty.")
+    return pd.DataFrame([(row + [""] * width)[:width] for row in rows.values()], columns=names, dtype="str")

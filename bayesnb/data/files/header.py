@@ -9,7 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from bayesnb.data.files.cells import listed, quoted, tidy_name
+import pandas as pd
+
+from bayesnb.data.files.cells import listed, quoted
 from bayesnb.errors import InputError, warn
 
 SEARCHED_ROWS = 100
@@ -35,7 +37,7 @@ class HeaderSearch:
         if not self.has_header:
             return min(extents), 0
         keys = {_key(name) for name in self.wanted}
-        hits = {index: len(keys.intersection(map(_key, rows[index]))) for index in extents}
+        hits = {index: len(keys and keys.intersection(map(_key, rows[index]))) for index in extents}
         # A title or an export's details may mention a name too, but stop short of the table's width.
         usual_extent = statistics.median_high(extents.values())
         start = max(extents, key=lambda index: (hits[index], extents[index] >= usual_extent))
@@ -48,16 +50,22 @@ class HeaderSearch:
         start, _ = self.locate(rows)
         if not self.has_header:
             return self.stand_ins(statistics.mode(len(row) for row in rows if _extent(row))), start
-        names = [tidy_name(cell) for cell in rows[start]]
+        names = [_tidy(cell) for cell in rows[start]]
         _check_not_data(names, rows[start + 1 :], start + 1)
         if above := [cell for row in rows[:start] for cell in row if cell.strip()]:
             warn(f"The header is row {start + 1}. Left out what is above it: {listed(above)}.")
         return names, start + 1
 
+    def name_columns(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Label a table whose format keeps the names apart from the rows."""
+        names = list(map(_tidy, frame.columns)) if self.has_header else self.stand_ins(frame.shape[1])
+        return frame.set_axis(self.respell(names), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+
     def stand_ins(self, width: int) -> list[str]:
         """Names for the columns of a table that has none."""
-        are_all_wanted = self.in_order and len(self.wanted) == width and set(self.wanted) != set(numbered(width))
-        return [tidy_name(name) for name in self.wanted] if are_all_wanted else numbered(width)
+        numbers = [str(position + 1) for position in range(width)]
+        are_all_wanted = self.in_order and len(self.wanted) == width and set(self.wanted) != set(numbers)
+        return [_tidy(name) for name in self.wanted] if are_all_wanted else numbers
 
     def respell(self, names: Sequence[str]) -> list[str]:
         """Distinct names for all columns, with the wanted ones spelt as they were asked for."""
@@ -70,9 +78,9 @@ class HeaderSearch:
         spelling: dict[int, str] = {}
         # Exact spellings choose first, so that `x` cannot take the column of `X`.
         present = set(names)
-        for wanted in sorted(self.wanted, key=lambda name: tidy_name(name) not in present):
+        for wanted in sorted(self.wanted, key=lambda name: _tidy(name) not in present):
             alike = [position for position in positions[_key(wanted)] if position not in spelling]
-            found = [position for position in alike if names[position] == tidy_name(wanted)] or alike
+            found = [position for position in alike if names[position] == _tidy(wanted)] or alike
             if len(found) > 1:
                 numbers = listed(position + 1 for position in found)
                 raise InputError(f"columns {numbers} are all named {quoted(wanted)}. Rename all but one.")
@@ -99,13 +107,13 @@ class HeaderSearch:
         raise InputError(message)
 
 
-def numbered(n_columns: int) -> list[str]:
-    return [str(position + 1) for position in range(n_columns)]
+def _tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def _key(name: str) -> str:
     """What is left of a name without its case and spacing."""
-    return re.sub(r"[\s_\ufeff]+", "", unicodedata.normalize("NFKC", name).casefold())
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split()).replace("_", "").replace("\ufeff", "")
 
 
 def _extent(row: Sequence[str]) -> int:
@@ -127,12 +135,8 @@ def _check_not_data(names: list[str], below: Rows, row_number: int) -> None:
 
 
 def _made_distinct(names: Sequence[str]) -> list[str]:
-    taken, seen, distinct = set(names), set(), []
-    for position, name in enumerate(names, start=1):
-        if not name or name in seen:
-            while name in taken:
-                name = f"{name or 'column'} {position}"
-            taken.add(name)
-        seen.add(name)
-        distinct.append(name)
-    return distinct
+    """A name that is empty or taken has its position added."""
+    made = pd.Series(names, range(1, len(names) + 1), dtype=object)
+    while (clashes := made.duplicated() | (made == "")).any():
+        made = made.mask(clashes, made.replace("", "column") + " " + made.index.astype(str))
+    return made.tolist()

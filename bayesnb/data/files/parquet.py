@@ -1,10 +1,10 @@
 """Parquet files, whose columns come with names and types."""
 
-import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from bayesnb.data.files.cells import TEXT, Cells, quoted, tidy, tidy_name
+from bayesnb.data.files.cells import DECLARED_TEXT, Cells, quoted, tidy
 from bayesnb.data.files.header import HeaderSearch
 from bayesnb.data.files.limits import check_shape, check_size
 from bayesnb.errors import InputError, warn
@@ -20,26 +20,33 @@ def read_parquet(content: bytes, search: HeaderSearch) -> Cells:
         check_size(sum(layout.row_group(group).total_byte_size for group in range(layout.num_row_groups)))
         table = file.read()
         table.validate(full=True)
-        stored = list(zip(table.column_names, table.columns, strict=True))
+        frame = declared_frame(table)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(f"the Parquet file cannot be read ({error}). Download or save it again.") from error
-    names, columns = [], []
-    for name, column in stored:
-        if name.startswith("__index_level_"):  # pandas' unnamed index
-            continue
+    return Cells(search.name_columns(frame))
+
+
+def declared_frame(table: pa.Table) -> pd.DataFrame:
+    """Each column in the pandas type that matches its own."""
+    # Parquet has dictionaries of text only, so pandas notes its other categoricals beside the table.
+    notes = (table.schema.pandas_metadata or {}).get("columns", ())
+    categoricals = {note["field_name"] for note in notes if note["pandas_type"] == "categorical"}
+    columns = []
+    for name, cells in zip(table.column_names, table.columns, strict=True):
         try:
-            columns.append(_to_numbers_or_text(column))
-            names.append(tidy_name(name))
+            if not name.startswith("__index_level_"):  # pandas' unnamed index
+                column = _to_series(cells).rename(name)
+                columns.append(column.astype("category") if name in categoricals else column)
         except pa.ArrowException:
-            warn(f"Left out column {quoted(name)}: it holds {column.type}, neither numbers nor text.")
-    header = names if search.has_header else search.stand_ins(len(names))
-    return Cells(header, search.respell(header), columns, np.arange(table.num_rows) + 1)
+            warn(f"Left out column {quoted(name)}: it holds {cells.type}, neither numbers nor text.")
+    return pd.concat(columns, axis=1) if columns else pd.DataFrame()
 
 
-def _to_numbers_or_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    if pa.types.is_float64(column.type) or pa.types.is_signed_integer(column.type):
-        return column
-    if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
-        # By way of text, so that a float32 0.1 equals the 0.1 of a CSV file.
-        return column.cast(TEXT).cast(pa.float64())
-    return tidy(column.cast(TEXT))
+def _to_series(cells: pa.ChunkedArray) -> pd.Series:
+    if pa.types.is_decimal(cells.type) or pa.types.is_null(cells.type):
+        cells = cells.cast(pa.float64())
+    if cells.null_count and (pa.types.is_boolean(cells.type) or pa.types.is_integer(cells.type)):
+        return cells.to_pandas(types_mapper=pd.ArrowDtype).convert_dtypes()
+    if pa.types.is_dictionary(cells.type) or (pa.types.is_primitive(cells.type) and not pa.types.is_time(cells.type)):
+        return cells.to_pandas(date_as_object=False)
+    return tidy(cells.cast(pa.large_string()).to_pandas()).astype(DECLARED_TEXT)
