@@ -7,14 +7,22 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
 
 from bayesnb.backend.threads import one_thread
+from bayesnb.data.files.cells import DECLARED_TEXT, TEXT, Cells
+from bayesnb.data.files.columns import ColumnKind, read_as
+from bayesnb.data.files.header import HeaderSearch
+from bayesnb.data.files.numeric import NumberReader
+from bayesnb.data.files.parquet import declared_frame
+from bayesnb.data.files.reader import to_frame
 from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Labelled, common_dtype
 from bayesnb.errors import InputError
@@ -149,21 +157,49 @@ def _predict(X: pd.DataFrame, prediction: _Prediction) -> pd.DataFrame | pd.Seri
     return pd.Series(values, X.index, empty.dtype) if values.ndim == 1 else pd.DataFrame(values, X.index, empty.columns)
 
 
-def read_parquet_folder(path: str | os.PathLike[str], target: str) -> tuple[Any, Any]:
-    """The lazy X and y of a folder of Parquet files."""
+def read_parquet_folder(path: str | os.PathLike[str], target: str, numbers: Iterable[str] = ()) -> tuple[Any, Any]:
+    """The lazy X and y of a folder of Parquet files, typed as `read_table` types one such file."""
+    kinds: dict[str, ColumnKind | None] = dict.fromkeys(numbers, "number")
+    search = HeaderSearch(list(dict.fromkeys([target, *kinds])), has_header=True)
     try:
-        table = dd.read_parquet(Path(path).resolve())
-    except (OSError, ValueError) as error:
-        raise InputError(f"{os.fspath(path)!r} is not a folder of Parquet files: {error}") from None
-    if table.columns.empty:
-        raise InputError(f"The folder {os.fspath(path)!r} holds no Parquet files.")
-    names = [name for name in table.columns if name == target]
-    names = names or [name for name in table.columns if name.strip().casefold() == target.strip().casefold()]
-    if not names:
-        raise InputError(
-            f"The files in {os.fspath(path)!r} have no column {target!r}. They have {list(table.columns)}."
-        )
-    return table.drop(columns=names[0]), table[names[0]]
+        schema, pieces = _row_groups(Path(path).resolve())
+        # Which text is handed on as levels is settled once, so that every partition agrees.
+        spread = pieces[:: -(-len(pieces) // _SAMPLE_PARTITIONS)]
+        heads = [piece.scanner(schema=schema).head(SAMPLE_ROWS // len(spread)) for piece in spread]
+        sample = declared_frame(pa.concat_tables(heads))
+        example = to_frame(Cells(search.name_columns(sample)), target, kinds, decimal=None, keep_na=True)
+    except (OSError, InputError, pa.ArrowException) as error:
+        raise InputError(f"Cannot read the folder {os.fspath(path)!r}: {error}") from None
+    read = functools.partial(_read_row_group, schema=schema, names=list(sample), dtypes=example.dtypes, kinds=kinds)
+    with dask.config.set({"dataframe.convert-string": False}):
+        table = dd.from_map(read, pieces, meta=dd.utils.clear_known_categories(example[:0]), enforce_metadata=False)
+    return table.drop(columns=target), table[target]
+
+
+def _row_groups(folder: Path) -> tuple[pa.Schema, list[ds.Fragment]]:
+    """The row groups of the folder's files, and a schema that fits them all."""
+    found = ds.dataset(folder, format="parquet", schema=pa.schema([])).files
+    files = [file for file in found if file.endswith((".parquet", ".parq", ".pq"))]
+    dataset = ds.dataset(files, format="parquet", partitioning="hive", partition_base_dir=folder.as_posix())
+    pieces = [piece for file in dataset.get_fragments() for piece in file.split_by_row_group()]
+    if not pieces:
+        raise InputError("it holds no Parquet files with rows.")
+    schemas = [dataset.schema, *(piece.physical_schema for piece in pieces)]
+    return pa.unify_schemas(schemas, promote_options="permissive"), pieces
+
+
+def _read_row_group(
+    piece: ds.Fragment, schema: pa.Schema, names: list[str], dtypes: pd.Series, kinds: dict[str, ColumnKind | None]
+) -> pd.DataFrame:
+    part = declared_frame(piece.to_table(schema=schema).select(names)).set_axis(dtypes.index, axis=1)
+    for name, dtype in dtypes.items():
+        if name in kinds:
+            part[name] = read_as(part[name], NumberReader(Cells(part)), "number")
+        elif part[name].dtype == DECLARED_TEXT:
+            text = part[name].astype(TEXT)
+            is_levels = isinstance(dtype, pd.CategoricalDtype)
+            part[name] = pd.Categorical(text, dtype.categories.union(text.dropna().unique())) if is_levels else text
+    return part
 
 
 @contextlib.contextmanager

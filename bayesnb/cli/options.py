@@ -15,7 +15,7 @@ Source = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A table (CSV, Excel, Parquet, or - for standard input), a YAML config, "
+        help="A table (CSV, Excel, Parquet, ARFF, or - for standard input), a YAML config, "
         "or one of playtennis, titanic, penguins and spam.",
     ),
 ]
@@ -34,11 +34,13 @@ class Reading:
         None
     )
     encoding: Annotated[str | None, _option("--encoding", "NAME", "The text's encoding, such as cp1251.")] = None
+    keep_na: Annotated[bool, Option("--keep-na", help="Keep NA as a value in columns of text.")] = False
 
     def settings(self) -> dict[str, Any]:
         """Under `data` in a config."""
         header = False if self.no_header else None
-        return given(header=header, sheet=self.sheet, decimal=self.decimal, encoding=self.encoding)
+        keep_na = self.keep_na or None
+        return given(header=header, sheet=self.sheet, decimal=self.decimal, encoding=self.encoding, keep_na=keep_na)
 
 
 @dataclass(frozen=True)

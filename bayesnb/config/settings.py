@@ -55,6 +55,7 @@ class Data(Section):
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
+    keep_na: bool = False
     numbers: list[str] = []
 
     @model_validator(mode="after")

@@ -103,7 +103,7 @@ def load_bundled(name: str) -> tuple[pd.DataFrame, pd.Series]:
 
 def read_file(data: Data, target: str | None, kinds: dict[str, ColumnKind | None]) -> pd.DataFrame:
     """The rows are numbered as a spreadsheet shows them, so that a message about one leads to it."""
-    options = data.model_dump(include={"header", "sheet", "decimal", "encoding"})
+    options = data.model_dump(include={"header", "sheet", "decimal", "encoding", "keep_na"})
     return read_table(str(data.path), target, columns=kinds, row_numbers=True, **options)
 
 
@@ -118,13 +118,13 @@ def _load(config: Config) -> tuple[Any, Any]:
         raise InputError("The config names no data. Add `path:` and `target:` under `data:`.")
     if data.target is None:
         raise InputError(f"Name the column of {data.path} to predict, with --target or with data.target in a config.")
-    if data.path.is_dir():
-        from bayesnb.distributed import read_parquet_folder
-
-        return read_parquet_folder(data.path, data.target)
     families = {column: family_type(column, entry) for column, entry in config.features.items()}
     numeric = [column for column, family in families.items() if family and family.numeric and column != data.target]
     numbers = filter(None, [*data.numbers, *numeric, data.weight])
+    if data.path.is_dir():
+        from bayesnb.distributed import read_parquet_folder
+
+        return read_parquet_folder(data.path, data.target, numbers)
     frame = read_file(data, data.target, dict.fromkeys(numbers, "number"))
     return frame, frame.pop(data.target)
 
