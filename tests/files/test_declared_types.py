@@ -50,6 +50,11 @@ def test_parquet_keeps_pandas_categoricals_of_numbers_and_every_row(saved):
     assert_frame_equal(read_table(saved(frame.to_parquet())), frame)
 
 
+def test_tickets_among_which_are_many_words_stay_strings(saved):
+    tickets = [f"{'PC ' * (n % 3 == 0)}{n}" for n in range(100)]
+    assert read_table(saved(pd.DataFrame({"x": tickets}).to_parquet()))["x"].dtype == "str"
+
+
 def test_many_numerals_are_announced_and_can_be_read_as_numbers(saved):
     path = saved(pd.DataFrame({"x": [f"{n}.5" for n in range(20)], "y": "a"}).to_parquet())
     with pytest.warns(Notice, match="'x' is stored as text.*--number"):

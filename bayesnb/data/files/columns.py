@@ -88,10 +88,10 @@ def read_as(cells: pd.Series, numbers: NumberReader, kind: ColumnKind | None) ->
 def are_numerals(cells: pd.Series) -> bool:
     """Whether declared text would pass for numbers unless it is handed on as levels."""
     are_numbers = matches(sample(cells.drop_duplicates()), QUANTITY)
-    found = are_numbers.sum() >= max(1, len(are_numbers) / 2)
+    found = are_numbers.any() and (~are_numbers).sum() <= min(FEW, are_numbers.sum())
     if found and are_numbers.sum() > FEW:
         warn(f"Column {quoted(cells.name)} is stored as text, so it holds codes. {_IF_QUANTITIES.format(cells.name)}")
-    return found
+    return bool(found)
 
 
 def announce_doubtful_labels(cells: pd.Series, is_target: bool) -> None:

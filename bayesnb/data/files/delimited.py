@@ -92,8 +92,8 @@ def _mended(text: bytes, separator: str) -> bytes:
     """Without padding round quoted cells, and with stray quotes disarmed, lest they swallow the rows that follow."""
     ends = rf"{separator}\r\n"
     sound_cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {ends}][^{ends}]*)?)'
-    whole = pa.array([text] if b'"' in text else [b""], pa.large_binary())
-    if pc.match_substring_regex(whole, rf"^{sound_cell}(?:[{ends}]{sound_cell})*$")[0].as_py():
+    sound_text = rf"^{sound_cell}(?:[{ends}]{sound_cell})*$"
+    if b'"' not in text or pc.match_substring_regex(pa.scalar(text, pa.large_binary()), sound_text).as_py():
         return text
     opens_with_a_quote = rf'(?<![^{ends}]) *(?:("(?:[^"]++|"")*+") *(?![^{ends}])|("[^{ends}]*))'
     return re.sub(opens_with_a_quote.encode(), lambda cell: cell[1] or _STRAY + cell[2], text)

@@ -19,7 +19,7 @@ _JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d", "
 
 
 def read_arff(text: bytes, search: HeaderSearch) -> Cells:
-    source = re.sub(r"(?i)@relation\s.*", "@relation table", re.sub(r"\r\n?", "\n", text.decode()), count=1)
+    source = re.sub(r"(?i)@relation\s.*", "@relation table", re.sub(r"(\r\n?|\n)\t*", "\n", text.decode()), count=1)
     declared = _ATTRIBUTE.findall(source)
     check_shape(source.count("\n") - len(declared), len(declared))
     source = _ATTRIBUTE.sub(lambda found: f"@attribute {found[1]} {_READ_AS.get(found[2].lower(), found[2])}", source)
