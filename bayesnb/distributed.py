@@ -7,7 +7,7 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,7 +27,6 @@ from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Conventions, Labelled, common_dtype
 from bayesnb.data.weights import Weighting
 from bayesnb.errors import InputError
-from bayesnb.families.base import Block
 from bayesnb.model.tally import Tally
 
 try:
@@ -86,12 +85,12 @@ class Partitions:
     def assumed(self) -> tuple[str, ...]:
         return self.sample.assumed if self._is_weighted else ()
 
-    def tally(self, blocks: Sequence[Block], worth: float = 1.0) -> Tally:
+    def tally(self, like: Tally, scale: float = 1.0) -> Tally:
         """`Labelled.tally` of every row. This pass also finds `label_dtype` and `n_unlabelled`."""
-        # Wrapped so, the blocks enter the graph once, and Dask does not take them apart.
+        # Wrapped so, the tally enters the graph once, and Dask does not take it apart.
         weights: Weighting = "sampling" if self._is_weighted and self.sample.table.is_sampled else "counts"
-        recipe = dask.delayed(_Recipe(blocks, worth, self._conventions._replace(weights=weights)), traverse=False)
-        level = [dask.delayed(_count)(part, recipe) for part in self._parts]
+        counting = dask.delayed(_Counting(like, scale, self._conventions._replace(weights=weights)), traverse=False)
+        level = [dask.delayed(_count)(part, counting) for part in self._parts]
         while len(level) > 1:
             level = [dask.delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
         tally, self.label_dtype, self.n_unlabelled = level[0].compute()
@@ -100,9 +99,9 @@ class Partitions:
         return tally
 
 
-class _Recipe(NamedTuple):
-    blocks: Sequence[Block]
-    worth: float
+class _Counting(NamedTuple):
+    like: Tally
+    scale: float
     conventions: Conventions
 
 
@@ -142,12 +141,12 @@ def _thin(part: pd.DataFrame, n_rows: int) -> pd.DataFrame:
     return part.iloc[(starts[:, None] + np.arange(_STRETCH)).ravel()]
 
 
-def _count(part: pd.DataFrame, recipe: _Recipe) -> Counted:
+def _count(part: pd.DataFrame, counting: _Counting) -> Counted:
     if part.empty or (_WEIGHT in part and not part[_WEIGHT].any()):
         return Counted(None, None, 0)
     with one_thread():
-        rows = _labelled(part, recipe.conventions, is_whole=False)
-        tally = rows.tally(recipe.blocks, recipe.worth) if rows.labels.classes else None
+        rows = _labelled(part, counting.conventions, is_whole=False)
+        tally = rows.tally(counting.like, counting.scale) if rows.labels.classes else None
     return Counted(tally, rows.labels.dtype, rows.n_unlabelled)
 
 

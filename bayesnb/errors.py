@@ -21,6 +21,18 @@ class Notice(UserWarning):
     """Something was left out, converted or assumed, and the user may want it otherwise."""
 
 
+class FewDrawsNotice(Notice):
+    """A prediction rests on a few of the posterior's draws."""
+
+
+class ImpossibleRowsNotice(Notice):
+    """An unsmoothed estimate gives some rows probability zero under every class."""
+
+
+class HarmNotice(Notice):
+    """Unlabelled rows make the predictions of held-back labels worse."""
+
+
 class ConvergenceWarning(UserWarning):
     """A sampler or optimiser did not settle, so its answer should not be trusted."""
 
@@ -28,6 +40,13 @@ class ConvergenceWarning(UserWarning):
 def warn(message: str, category: type[Warning] = Notice) -> None:
     """Warn from the user's own line, however deep in the package the cause was found."""
     warnings.warn(message, category, skip_file_prefixes=(str(Path(__file__).parent),))
+
+
+def announce(lines: Sequence[str], n_left_out: int = 0) -> None:
+    """The one notice of a call."""
+    unlabelled = [f"Left out {n_left_out:,} rows that have no label."] if n_left_out else []
+    if lines or unlabelled:
+        warn("\n".join([*unlabelled, *lines]))
 
 
 def visible(text: str) -> str:

@@ -10,7 +10,7 @@ MAX_CLASSES = 10_000
 MAX_MAGNITUDE = 1e100
 
 
-def require_room(what: str, remedy: str, **axes: int) -> None:
+def check_array_size(what: str, remedy: str, **axes: int) -> None:
     """Refuse a float64 array with these axes before it is allocated, if it is too large to hold."""
     size = 8 * math.prod(int(length) for length in axes.values())
     if size > MAX_ARRAY_BYTES:

@@ -83,7 +83,7 @@ def unlabelled():
         numpyro.factor("unlabelled", jax.nn.logsumexp(joint, axis=1).sum())
 
     # The peer starts from the EM solution too, without which its chains would not agree.
-    start = nb.NaiveBayes("map", **options).fit(X, few)._fit.point["gaussian"]
+    start = nb.NaiveBayes("map", **options).fit(X, few)._fit.parameters["gaussian"]
     return nb.NaiveBayes("nuts", **options), X, few, model, {"init_strategy": init_to_value(values=start)}
 
 

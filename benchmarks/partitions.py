@@ -36,7 +36,7 @@ def main():
                 began = time.perf_counter()
                 model = nb.NaiveBayes("nuts", random_state=0).fit(*read_parquet_folder(folder, "y"))
                 seconds, peak = time.perf_counter() - began, max(client.run(peak_memory).values())
-            rows, run = model.model_.tally.class_counts.sum(), model.diagnostics_
+            rows, run = model._fit.joint.tally.class_counts.sum(), model.diagnostics_
             print(
                 f"{workers} workers: {rows:,.0f} rows in {seconds:.0f} s, {rows / seconds:,.0f} rows/s, "
                 f"peak worker memory {peak / 1e6:.0f} MB. NUTS took {run.seconds:.1f} s of that: "

@@ -86,7 +86,7 @@ def least_p_value(kind, n_simulations, seed=0):
         options, X, y, truth = KINDS[kind](rng)
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             fit = nb.NaiveBayes("nuts", chains=2, draws=100, random_state=run, **options).fit(X, y)._fit
-        (block,) = fit.model.blocks
+        (block,) = fit.joint.likelihoods
         draws = fit.draws(block, RANKS - 1)
         ranks.append([(draws[name][:, 0, 0] < value).sum() for name, value in truth.items()])
     return min(stats.chisquare(np.bincount(column, minlength=RANKS)).pvalue for column in np.transpose(ranks))

@@ -79,7 +79,7 @@ def test_a_large_table_is_settled_on_rows_from_all_over():
     with pytest.warns(nb.Notice, match="Left out 'id'"), dask.config.set(scheduler="threads"):
         model = nb.NaiveBayes().fit(partitioned.drop(columns="y"), partitioned.y)
     assert model.features_ == {"id": "drop", "year": nb.Gaussian(), "late": nb.Categorical()}
-    assert model.model_.tally.class_counts.tolist() == [120_000, 120_000]
+    assert model._fit.joint.tally.class_counts.tolist() == [120_000, 120_000]
 
 
 def test_the_calibrated_model_weighs_a_sample_and_counts_every_row(monkeypatch, seed):
@@ -92,7 +92,7 @@ def test_the_calibrated_model_weighs_a_sample_and_counts_every_row(monkeypatch, 
         with dask.config.set(scheduler="threads"):
             model = nb.CalibratedNaiveBayes().fit(table[["x", "c"]], table.y)
         assert model.n_weighed_rows_ == 4000
-        assert_allclose(model._state.predictor.tables.model.tally.class_counts, np.bincount(y))
+        assert_allclose(model._state.predictor.tables.joint.tally.class_counts, np.bincount(y))
         gaps.append(abs(model.predict_proba(X) - nb.CalibratedNaiveBayes().fit(X, y).predict_proba(X)).mean())
     # Sampling leaves a gap near 0.012, and the mean of eight has a standard error near 0.001.
     assert np.mean(gaps) < 0.02

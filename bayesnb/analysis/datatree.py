@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayesnb.analysis.names import Namer, escaped, portable_labels
+from bayesnb.analysis.names import Namer, portable_labels
 from bayesnb.backend.arrays import Array
-from bayesnb.families.base import Variable
-from bayesnb.families.source import Column
+from bayesnb.conjugate.factor import Name
+from bayesnb.encoding.source import Column
+from bayesnb.families.part import Part, Variable
 from bayesnb.inference.predictor import PRIOR_TERM
+from bayesnb.model.generative import CLASSES
+from bayesnb.model.names import stem_of
 
 # The name of the labels among the observed and predicted values.
 TARGET = "y"
@@ -21,16 +24,18 @@ _RESERVED = ("chain", "draw", "sample", "label", "outcome", "row", "summary", "c
 class Labeller:
     """Names the arrays of one export, so that a variable has the same name in every group."""
 
-    def __init__(self, classes: Sequence[Hashable]) -> None:
+    def __init__(self, classes: Sequence[Hashable], parts: Mapping[Name, Part] | None = None) -> None:
+        """The parameters of these parts keep the names of their NumPyro sites."""
         self._coords = {"outcome": portable_labels(classes)}
-        self._namer = Namer([TARGET, *_RESERVED])
-        self._names: dict[tuple[Column, str], str] = {}
+        self._names: dict[tuple[Column, str], str] = {(PRIOR_TERM, "prob"): CLASSES("prob")}
+        for name, part in (parts or {}).items():
+            self._names |= {(part.column, part.prefix + parameter): name(parameter) for parameter in part.names}
+        self._namer = Namer([TARGET, *_RESERVED, *self._names.values()])
 
     def name(self, column: Column, suffix: str = "") -> str:
         """`<column>_<suffix>`, unless that is taken or holds something that a DataTree forbids."""
         if (column, suffix) not in self._names:
-            stem = "class" if column == PRIOR_TERM else escaped(str(column)).replace("/", "_").strip(". ")
-            self._names[column, suffix] = self._namer("_".join(filter(None, [stem or "unnamed", suffix])))
+            self._names[column, suffix] = self._namer("_".join(filter(None, [stem_of(column), suffix])))
         return self._names[column, suffix]
 
     def dimension(self, column: Column, suffix: str, labels: Sequence[Hashable]) -> str:

@@ -13,9 +13,9 @@ from bayesnb.backend.threads import in_threads
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Schema
 from bayesnb.data.table import Table
+from bayesnb.encoding.bins import even_edges
+from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError
-from bayesnb.families.binned import even_edges
-from bayesnb.families.source import Column
 from bayesnb.inference.fit import Fit
 
 _MAX_COLUMNS = 300
@@ -75,12 +75,14 @@ def pearson(tables: Array) -> tuple[Array, Array, Array, Array]:
 
 def _checked_columns(fit: Fit, schema: Schema, columns: Any) -> dict[Column, bool]:
     """Whether each holds numbers. Words are not checked."""
-    blocks = fit.model.blocks
-    families = {c: block.family for block in blocks.values() if not block.family.bag_of_words for c in block.columns}
+    blocks = fit.joint.likelihoods
+    families = {
+        c: block.family for block in blocks.values() if not block.family.bag_of_words for c in block.encoder.columns
+    }
     chosen = [c for c in schema.columns if c in families] if columns is None else as_columns(columns, schema)
     for column in chosen:
         if column not in families:
-            locate(fit.model, schema, column)
+            locate(fit.joint, schema, column)
             raise InputError(f"Column {column!r} holds words or their counts, which are not checked. Leave it out.")
     if len(chosen) > _MAX_COLUMNS:
         raise InputError(

@@ -13,12 +13,13 @@ from bayesnb.data.schema import Schema
 from bayesnb.errors import UnavailableError, listed, warn
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import PRIOR_TERM
-from bayesnb.model.model import CLASS
+from bayesnb.model.joint import CLASS
+from bayesnb.model.names import name_parts
 
 
 def to_datatree(fit: Fit, schema: Schema, rows: Labelled | None, columns: Any, *, is_joint: bool) -> xr.DataTree:
-    model, chains, n_prior = fit.model, fit.sampler.chains, prior_draw_count(fit)
-    selection, labeller = Selection.of(fit, schema, columns), Labeller(fit.classes)
+    joint, chains, n_prior = fit.joint, fit.sampler.chains, prior_draw_count(fit)
+    selection, labeller = Selection.of(fit, schema, columns), Labeller(fit.classes, name_parts(joint))
     if selection.too_large:
         first, size = next(iter(selection.too_large.items()))
         warn(
@@ -26,14 +27,14 @@ def to_datatree(fit: Fit, schema: Schema, rows: Labelled | None, columns: Any, *
             f"so many parameters. To choose what is exported, pass for example columns=[{first!r}]."
         )
     groups = {
-        "posterior": labeller.dataset(selection.variables(model, fit.draws), chains),
+        "posterior": labeller.dataset(selection.variables(joint, fit.draws), chains),
         "log_prior": _log_prior(fit, selection, labeller),
     }
     if fit.run is not None:
         groups["sample_stats"] = labeller.sample_stats(fit.run.stats)
     prior = cache(partial(prior_draws, fit, count=n_prior))
     try:
-        groups["prior"] = labeller.dataset(selection.variables(model, prior), chains)
+        groups["prior"] = labeller.dataset(selection.variables(joint, prior), chains)
     except UnavailableError as error:
         warn(f"The export has no prior groups. {error}")
     if rows is not None:
@@ -52,8 +53,8 @@ def to_datatree(fit: Fit, schema: Schema, rows: Labelled | None, columns: Any, *
 def _log_prior(fit: Fit, selection: Selection, labeller: Labeller) -> xr.Dataset:
     """A variable for each block. The priors of other blocks have no say, unless unlabelled rows tie them together."""
     arrays = {}
-    for name in [CLASS, *(fit.model.blocks if fit.used_unlabelled else selection.blocks)]:
-        if factors := fit.model.factors_of(name):
+    for name in [CLASS, *(fit.joint.likelihoods if fit.used_unlabelled else selection.blocks)]:
+        if factors := fit.joint.factors_of(name):
             density = sum(factor.prior.log_prob(fit.draws(name)) for factor in factors)
             label = labeller.name(PRIOR_TERM, "prob") if name == CLASS else name
             arrays[label] = labeller.array(density, chains=fit.sampler.chains)

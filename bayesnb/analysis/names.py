@@ -5,7 +5,8 @@ from collections.abc import Hashable, Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from bayesnb.families.levels import as_objects
+from bayesnb.encoding.order import as_objects
+from bayesnb.model.names import escaped
 
 # How a gap reads where it is a level of its own.
 MISSING = "(missing)"
@@ -29,11 +30,6 @@ class Namer:
 
 def as_text(label: Hashable) -> str:
     return MISSING if label is None else str(label)
-
-
-def escaped(text: str) -> str:
-    """Text that matplotlib prints as it stands. It would read anything between dollar signs as a formula."""
-    return text.replace("$", r"\$")
 
 
 def portable_labels(labels: Sequence[Hashable]) -> np.ndarray:

@@ -1,7 +1,6 @@
 """A fit at a glance, for a notebook."""
 
 import html
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,10 +9,10 @@ from bayesnb.analysis.intervals import DEFAULT_PROB, bounds_of
 from bayesnb.analysis.names import flat_index
 from bayesnb.analysis.ranking import rank
 from bayesnb.analysis.summary import column_notes, family_names
-from bayesnb.analysis.variables import Selection, class_variable, point_as_draw
+from bayesnb.analysis.variables import Selection, class_variable
 from bayesnb.data.schema import Schema
 from bayesnb.inference.fit import Fit
-from bayesnb.model.model import CLASS
+from bayesnb.model.joint import CLASS
 
 _MOST_ROWS = 20
 # A notebook shows this after every fit, so it makes do with few draws, and passes over larger blocks.
@@ -23,13 +22,14 @@ _METHODS = {
     "map": "the posterior's mode",
     "exact": "the exact posterior",
     "nuts": "NUTS",
+    "draws": "the draws that it was given",
 }
 
 
 def overview_html(fit: Fit, schema: Schema) -> str:
     n_rows = _sizes(fit).sum()
     kind = "labelled rows, and unlabelled ones" if fit.used_unlabelled else "rows"
-    rows = f"{n_rows:,.10g} {'effective ' * fit.model.tally.is_sampled}{kind}"
+    rows = f"{n_rows:,.10g} {'effective ' * fit.joint.tally.is_sampled}{kind}"
     parts = [
         f"<p><strong>Naive Bayes</strong> by {_METHODS[fit.method]}, on {rows}.{html.escape(_verdict(fit))}</p>",
         _table(_classes(fit), "classes"),
@@ -40,8 +40,8 @@ def overview_html(fit: Fit, schema: Schema) -> str:
 
 
 def _sizes(fit: Fit) -> np.ndarray:
-    tally = fit.model.tally
-    return (tally.class_counts * tally.worth).round(1)
+    tally = fit.joint.tally
+    return (tally.class_counts * tally.scale).round(1)
 
 
 def _verdict(fit: Fit) -> str:
@@ -55,8 +55,8 @@ def _verdict(fit: Fit) -> str:
 
 def _classes(fit: Fit) -> pd.DataFrame:
     table = pd.DataFrame({"rows": [f"{n:,.10g}" for n in _sizes(fit)]}, flat_index(fit.classes, "class"))
-    has_interval = fit.point is None and CLASS in fit.model.factors
-    shares = class_variable(fit.model, fit.draws if has_interval else partial(point_as_draw, fit)).values
+    has_interval = fit.has_posterior and CLASS in fit.joint.factors
+    shares = class_variable(fit.joint, fit.draws).values
     lower, median, upper = bounds_of(np.atleast_2d(shares), DEFAULT_PROB).T
     table["probability"] = [f"{share:.3f}" for share in median]
     if has_interval:
@@ -66,13 +66,13 @@ def _classes(fit: Fit) -> pd.DataFrame:
 
 def _columns(fit: Fit, schema: Schema) -> pd.DataFrame:
     """The most informative first."""
-    model, selection = fit.model, Selection.of(fit, schema, None)
+    joint, selection = fit.joint, Selection.of(fit, schema, None)
     quick = [
         name
         for name in selection.blocks
-        if not model.blocks[name].family.bag_of_words and model.dimension(name) <= _MOST_PARAMETERS
+        if not joint.likelihoods[name].family.bag_of_words and joint.dimension(name) <= _MOST_PARAMETERS
     ]
-    draws = None if fit.point is not None else min(_DRAWS, fit.n_draws)
+    draws = min(_DRAWS, fit.n_draws) if fit.has_posterior else None
     information = rank(fit, draws=draws, blocks=quick)["information"].to_dict()
     families, notes = family_names(fit, schema), selection.too_large | column_notes(fit, schema)
     columns = list(dict.fromkeys([*information, *families]))

@@ -9,15 +9,16 @@ import numpy as np
 from bayesnb.analysis.intervals import affordable_draws
 from bayesnb.analysis.variables import ParameterSource, Selection, class_variable, prior_draws, require_among
 from bayesnb.backend.arrays import Array
-from bayesnb.conjugate.factor import NoModeError, Rule
+from bayesnb.conjugate.factor import NoModeError
+from bayesnb.conjugate.rules import MAP, MLE, PointRule
 from bayesnb.data.schema import Schema
+from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError, UnavailableError
-from bayesnb.families.base import Variable
-from bayesnb.families.source import Column
+from bayesnb.families.part import Variable
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.point import estimate_factor
 from bayesnb.inference.predictor import PRIOR_TERM
-from bayesnb.model.model import CLASS
+from bayesnb.model.joint import CLASS
 
 _PRIOR_DRAWS = 20_000
 
@@ -35,20 +36,20 @@ class Belief(NamedTuple):
 
 def belief_about(fit: Fit, schema: Schema, column: Column | None, parameter: str | None, level: Any) -> Belief:
     """Without a column, about the class probabilities. A level of `...` is the last one."""
-    model = fit.model
+    joint = fit.joint
     term: Column
     if column is None or column == PRIOR_TERM:
-        if CLASS not in model.factors:
+        if CLASS not in joint.factors:
             raise InputError("class_prior= fixed the class probabilities, so they have no posterior. Name a column.")
         name, term = CLASS, PRIOR_TERM
     else:
         ((name, (term,)),) = Selection.of(fit, schema, [column]).blocks.items()
 
     def variables(source: ParameterSource) -> dict[str, Variable]:
-        found = [class_variable(model, source)] if name == CLASS else model.blocks[name].variables(source(name))
+        found = [class_variable(joint, source)] if name == CLASS else joint.likelihoods[name].variables(source(name))
         return {variable.name: variable for variable in found if variable.column == term}
 
-    size = model.dimension(name)
+    size = joint.dimension(name)
     posterior = variables(lambda name: fit.draws(name, affordable_draws(size, fit.n_draws)))
     if not posterior:
         raise InputError(f"Column {column!r} carries no evidence, and so has no parameters. Choose another.")
@@ -71,21 +72,20 @@ def belief_about(fit: Fit, schema: Schema, column: Column | None, parameter: str
         count = affordable_draws(size, _PRIOR_DRAWS)
         prior = by_class(variables(lambda name: prior_draws(fit, name, count))[chosen.name])
     # The closed forms know nothing of unlabelled rows, so they would be another model's estimates.
-    rules: list[Rule] = [] if fit.used_unlabelled else ["mle", "map"]
-    for rule in rules:
+    for rule in () if fit.used_unlabelled else (MLE, MAP):
         with suppress(NoModeError):
             found = variables(point_estimate(fit, rule))
             if chosen.name in found:
-                points[rule.upper()] = by_class(found[chosen.name])
+                points[rule.name.upper()] = by_class(found[chosen.name])
     return Belief(
         chosen.name, [level] if place and level != column else [], chosen.shared, by_class(chosen), prior, points
     )
 
 
-def point_estimate(fit: Fit, rule: Rule) -> ParameterSource:
+def point_estimate(fit: Fit, rule: PointRule) -> ParameterSource:
     """Under this fit's own priors."""
     return lambda name: {
         key: np.asarray(value)
-        for factor in fit.model.factors_of(name)
+        for factor in fit.joint.factors_of(name)
         for key, value in estimate_factor(factor, rule).items()
     }

@@ -1,20 +1,16 @@
 """Columns and words by how well they separate the classes."""
 
-from collections.abc import Hashable, Iterable, Iterator
-from functools import partial
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 import pandas as pd
 
 from bayesnb.analysis.intervals import DEFAULT_PROB, affordable_draws, bounds_of, draw_count
 from bayesnb.analysis.names import flat_index
-from bayesnb.analysis.simulation import share_draws
 from bayesnb.analysis.summary import interval_prob
-from bayesnb.analysis.variables import point_as_draw
 from bayesnb.backend.arrays import Array
-from bayesnb.conjugate.factor import Parameters
 from bayesnb.inference.fit import Fit
-from bayesnb.limits import require_room
+from bayesnb.limits import check_array_size
 
 _DEFAULT_DRAWS = 400
 
@@ -25,7 +21,7 @@ def rank(
     prob = interval_prob(fit, prob)
     names: list[Hashable] = []
     bounds, favoured = [np.empty((0, 3))], []
-    for name in fit.model.blocks if blocks is None else blocks:
+    for name in fit.joint.likelihoods if blocks is None else blocks:
         block_names, information, favours = _measure(fit, name, draws)
         names += block_names
         bounds.append(bounds_of(information, prob or DEFAULT_PROB))
@@ -41,14 +37,11 @@ def rank(
 
 def _measure(fit: Fit, name: str, draws: int | None) -> tuple[list[Hashable], Array, list[Hashable]]:
     """One block's columns or words, their information (draw, term), and the class that uses each word most."""
-    model, block = fit.model, fit.model.blocks[name]
-    batches: Iterator[Parameters]
-    if fit.point is not None and draws is None:
-        batches, shares = iter([point_as_draw(fit, name)]), share_draws(model, partial(point_as_draw, fit), 1)
-    else:
-        count = draw_count(fit.n_draws, draws, affordable_draws(model.dimension(name), _DEFAULT_DRAWS))
-        require_room("The ranking", "Lower draws=.", draws=count, terms=model.dimension(name) // len(fit.classes))
-        batches, shares = fit.draw_batches(name, count), np.exp(fit.log_share_draws(count))
+    joint, block = fit.joint, fit.joint.likelihoods[name]
+    affordable = affordable_draws(joint.dimension(name), _DEFAULT_DRAWS)
+    count = draw_count(fit.n_values if draws is None else fit.n_draws, draws, affordable)
+    check_array_size("The ranking", "Lower draws=.", draws=count, terms=joint.dimension(name) // len(fit.classes))
+    batches, shares = fit.draw_batches(name, count), np.exp(fit.log_share_draws(count))
     parts, use = [], 0.0
     for batch in batches:
         own, shares = np.split(shares, [len(next(iter(batch.values())))])

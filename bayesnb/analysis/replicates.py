@@ -7,23 +7,22 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayesnb.analysis.blocks import blocks_under_draws
 from bayesnb.analysis.datatree import TARGET, Labeller
 from bayesnb.analysis.intervals import DEFAULT_DRAWS
 from bayesnb.analysis.names import as_text
 from bayesnb.analysis.simulation import share_draws, simulate_columns
 from bayesnb.analysis.variables import ParameterSource, Selection, one_value
-from bayesnb.backend.arrays import ROUNDING, Array, log
-from bayesnb.backend.threads import in_threads
+from bayesnb.backend.arrays import ROUNDING, Array
+from bayesnb.backend.executor import ON_HOST
 from bayesnb.data.labels import Labelled
 from bayesnb.data.table import Table
+from bayesnb.encoding.order import spelling
+from bayesnb.encoding.source import Column
 from bayesnb.errors import warn
-from bayesnb.families.levels import spelling
-from bayesnb.families.source import Column
-from bayesnb.families.tabular import draw_levels
+from bayesnb.families.variates import draw_levels
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import PRIOR_TERM
-from bayesnb.limits import require_room
+from bayesnb.limits import check_array_size
 
 # Past this many values, columns are replicated only when they are named.
 _REPLICATED_CELLS = 2**25
@@ -59,7 +58,7 @@ def row_groups(
     rows = rows if fit.used_unlabelled and is_joint else rows.with_labels()
     remedy = "Pass a sample of the rows, or fit with fewer draws=. loo_proba needs no draws at all."
     n_rows = rows.table.n_rows if rows.table.is_sampled else np.ceil(rows.membership().copies).sum()
-    require_room("The log likelihood", remedy, draws=fit.n_draws, rows=int(n_rows))
+    check_array_size("The log likelihood", remedy, draws=fit.n_draws, rows=int(n_rows))
     rows = rows.written_out()
     table, labelled, chains = rows.table, np.flatnonzero(rows.labels.outcome >= 0), fit.sampler.chains
     outcome, weight, membership = (
@@ -99,7 +98,7 @@ def row_groups(
     if prior is not None:
         count = prior_draw_count(fit)
         draw = np.repeat(np.arange(count), len(labelled))
-        targets = draw_levels(rng, log(share_draws(fit.model, prior, count)), draw).reshape(count, -1)
+        targets = draw_levels(rng, share_draws(fit.joint, prior, count), draw).reshape(count, -1)
         groups["prior_predictive"] = group(targets, _replicate(fit, observed, outcome, rng, prior, count), chains)
     return groups
 
@@ -107,7 +106,9 @@ def row_groups(
 def _affordable(observed: list[Observed], n_draws: int, *, is_chosen: bool) -> list[Observed]:
     cells = sum(len(seen.rows) for seen in observed)
     if is_chosen:
-        require_room("The replicated columns", "Name fewer columns=, or pass fewer rows.", draws=n_draws, cells=cells)
+        check_array_size(
+            "The replicated columns", "Name fewer columns=, or pass fewer rows.", draws=n_draws, cells=cells
+        )
     elif n_draws * cells > _REPLICATED_CELLS:
         warn(
             f"The predictive groups hold y alone, since replicates of every column would take "
@@ -121,35 +122,32 @@ def _score_rows(
     fit: Fit, table: Table, outcome: Array, rng: np.random.Generator, *, is_joint: bool
 ) -> tuple[Array, Array]:
     """Under every draw, the log likelihood and a class from p(y | x, θ), both (draw, row)."""
-    joint, blocks = fit.log_joint_draws(table, fit.n_draws), blocks_under_draws(fit, table.n_rows, fit.n_draws)
-    log_likelihood, predicted = np.empty((fit.n_draws, table.n_rows)), np.empty((fit.n_draws, table.n_rows), np.int32)
+    joint, seed = fit.log_joint_draws(table, fit.n_draws), rng.integers(2**63)
+    predicted = np.empty((table.n_rows, fit.n_draws), np.int32)
 
-    def fill(work: tuple[slice, np.random.Generator]) -> None:
-        rows, own_rng = work
+    def log_likelihood(rows: slice) -> Array:
         scores, own = np.ascontiguousarray(joint(rows).swapaxes(1, 2)), outcome[rows]
         peak = scores.max(axis=1)
         cumulative = np.exp(scores - peak[:, None]).cumsum(axis=1)
+        uniform = np.random.default_rng([seed, rows.start]).random(peak.shape)
+        predicted[rows] = (cumulative < (uniform * cumulative[:, -1])[:, None]).sum(axis=1)
         marginal, chosen = peak + np.log(cumulative[:, -1]), scores[np.arange(len(own)), own]
-        if is_joint:
-            log_likelihood[:, rows] = np.where(own[:, None] < 0, marginal, chosen).T
-        else:
-            log_likelihood[:, rows] = (chosen - marginal).T
-        predicted[:, rows] = (cumulative < (own_rng.random(peak.shape) * cumulative[:, -1])[:, None]).sum(axis=1).T
+        return np.where(own[:, None] < 0, marginal, chosen) if is_joint else chosen - marginal
 
-    in_threads(fill, list(zip(blocks, rng.spawn(len(blocks)), strict=True)))
-    return log_likelihood, predicted
+    width = fit.n_draws * len(fit.classes) + fit.width
+    return ON_HOST.fill_under_draws(np.empty(predicted.shape), log_likelihood, width).T, predicted.T
 
 
 def _observed(fit: Fit, table: Table, selection: Selection, is_labelled: Array) -> Iterator[Observed]:
     for name, terms in selection.blocks.items():
-        block = fit.model.blocks[name]
+        block = fit.joint.likelihoods[name]
         if block.family.bag_of_words:
             continue
         levels_of = {v.column: v.levels for v in block.variables(one_value(fit, name)) if v.levels is not None}
-        for column in filter(terms.__contains__, block.columns):
+        for column in filter(terms.__contains__, block.encoder.columns):
             levels = None if block.family.numeric else levels_of.get(column, ())
             if levels is None:
-                values = block.comparable(table.numbers([column])(slice(0, table.n_rows))[:, 0])
+                values = block.encoder.comparable(table.numbers([column])(slice(0, table.n_rows))[:, 0])
                 rows = np.flatnonzero(is_labelled & ~np.isnan(values))
             else:
                 values = _level_codes(table.series(table.position_of[column]), levels)
@@ -170,7 +168,7 @@ def _replicate(
     draw, classes = np.repeat(np.arange(count), len(outcome)), np.tile(np.maximum(outcome, 0), count)
     cells: dict[Column, Array] = {}
     for name in dict.fromkeys(seen.block for seen in observed):
-        cells |= simulate_columns(fit.model.blocks[name], rng, parameters(name), draw, classes)
+        cells |= simulate_columns(fit.joint.likelihoods[name], rng, parameters(name), draw, classes)
 
     def as_observed(seen: Observed) -> Array:
         values = cells.pop(seen.column).reshape(count, -1)[:, seen.rows]

@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, expit
 
-from bayesnb.analysis.blocks import blocks_under_draws
 from bayesnb.analysis.intervals import BOUNDS, draw_count, quantile_levels, sorted_quantiles
 from bayesnb.analysis.names import Namer, flat_index
 from bayesnb.backend.arrays import Array
-from bayesnb.backend.threads import in_threads
+from bayesnb.backend.executor import ON_HOST
 from bayesnb.data.table import Table
-from bayesnb.errors import warn
+from bayesnb.errors import ImpossibleRowsNotice, warn
 from bayesnb.inference.predictor import PRIOR_TERM, Predictor
-from bayesnb.limits import require_room
+from bayesnb.limits import check_array_size
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -26,14 +25,14 @@ _LEAST_LOG = np.finfo(float).min
 def sample_proba(predictor: Predictor, table: Table, draws: int | None = None) -> "xr.DataArray":
     count, n_classes = draw_count(predictor.n_draws, draws), len(predictor.classes)
     remedy = "Pass fewer rows or lower draws=. predict_interval and uncertainty work on any number of rows."
-    require_room("The sampled probabilities", remedy, draws=count, rows=table.n_rows, classes=n_classes)
+    check_array_size("The sampled probabilities", remedy, draws=count, rows=table.n_rows, classes=n_classes)
     sampled = _over_draws(predictor, table, count, (n_classes, count), lambda scores: _softmax(scores)[0])
     return _labelled(sampled.transpose(2, 0, 1), predictor, table, ("draw", "row"), draw=np.arange(count))
 
 
 def predict_interval(predictor: Predictor, table: Table, prob: float, draws: int | None = None) -> pd.DataFrame:
     count, levels, n_classes = draw_count(predictor.n_draws, draws), quantile_levels(prob), len(predictor.classes)
-    require_room("The intervals", "Pass fewer rows at a time.", rows=table.n_rows, classes=n_classes, bounds=3)
+    check_array_size("The intervals", "Pass fewer rows at a time.", rows=table.n_rows, classes=n_classes, bounds=3)
 
     def of_two_classes(scores: Array) -> Array:
         """One sort of the log odds serves both classes, and needs no softmax."""
@@ -73,7 +72,8 @@ def explain(predictor: Predictor, table: Table) -> "xr.DataArray":
     if impossible.any():
         warn(
             f"{impossible.sum():,} of {table.n_rows:,} rows have probability zero under every class, so the class "
-            "prior alone decides them. Unsmoothed estimates do this; method='exact' does not."
+            "prior alone decides them. Unsmoothed estimates do this; method='exact' does not.",
+            ImpossibleRowsNotice,
         )
         terms[impossible] = 0
         terms[impossible, names.index(PRIOR_TERM)] = predictor.log_shares
@@ -86,14 +86,15 @@ def _over_draws(
     predictor: Predictor, table: Table, count: int, shape: tuple[int, ...], reduce: Callable[[Array], Array]
 ) -> Array:
     """A result (row, *shape) from the scores (row, class, draw), of which only a block a thread is ever held."""
-    joint, result = predictor.log_joint_draws(table, count), np.empty((table.n_rows, *shape))
+    joint = predictor.log_joint_draws(table, count)
 
-    def fill(rows: slice) -> None:
+    def of_rows(rows: slice) -> Array:
         # With the draws last, every loop is long. The floor keeps ∞ − ∞ and 0 · ∞ away.
-        result[rows] = reduce(np.maximum(joint(rows).swapaxes(1, 2), _LEAST_LOG, order="C"))
+        return reduce(np.maximum(joint(rows).swapaxes(1, 2), _LEAST_LOG, order="C"))
 
-    in_threads(fill, blocks_under_draws(predictor, table.n_rows, count))
-    return result
+    return ON_HOST.fill_under_draws(
+        np.empty((table.n_rows, *shape)), of_rows, count * len(predictor.classes) + predictor.width
+    )
 
 
 def _softmax(scores: Array) -> tuple[Array, Array]:

@@ -7,48 +7,47 @@ import pandas as pd
 
 from bayesnb.analysis.intervals import DEFAULT_DRAWS, affordable_draws
 from bayesnb.analysis.names import flat_index
-from bayesnb.analysis.variables import ParameterSource, class_variable, point_as_draw, prior_draws
-from bayesnb.backend.arrays import Array, log
+from bayesnb.analysis.variables import ParameterSource, class_variable, prior_draws
+from bayesnb.backend.arrays import Array
 from bayesnb.data.schema import Schema
-from bayesnb.families.base import Block, fold_draws
-from bayesnb.families.source import Column
-from bayesnb.families.tabular import draw_levels
+from bayesnb.encoding.source import Column
+from bayesnb.families.base import Likelihood
+from bayesnb.families.variates import draw_levels
 from bayesnb.inference.fit import Fit
-from bayesnb.limits import require_room
-from bayesnb.model.model import Model
+from bayesnb.limits import check_array_size
+from bayesnb.model.joint import Joint
 from bayesnb.priors.options import check_whole
+from bayesnb.scoring.base import fold_draws
 
 
-def share_draws(model: Model, parameters: ParameterSource, count: int) -> Array:
+def share_draws(joint: Joint, parameters: ParameterSource, count: int) -> Array:
     """The class probabilities (draw, class), learned or fixed."""
-    return np.broadcast_to(class_variable(model, parameters).values, (count, len(model.classes)))
+    return np.broadcast_to(class_variable(joint, parameters).values, (count, len(joint.classes)))
 
 
 def simulate_columns(
-    block: Block, rng: np.random.Generator, draws: dict[str, Array], draw: Array, outcome: Array
+    block: Likelihood, rng: np.random.Generator, draws: dict[str, Array], draw: Array, outcome: Array
 ) -> dict[Column, Array]:
     """Cells of the given classes, each under the given one of the draws."""
-    return block.simulate(rng, fold_draws(draws), draw * len(block.setting.classes) + outcome)
+    return block.simulate(rng, fold_draws(draws), draw * len(block.context.classes) + outcome)
 
 
 def simulate(fit: Fit, schema: Schema, n_rows: int, seed: int, *, prior: bool) -> tuple[pd.DataFrame, Array]:
     """Rows and the indices of their classes. They come from many draws, and so carry the parameters' uncertainty."""
     check_whole("n", n_rows, 1)
-    require_room("The simulated rows", "Ask for fewer rows.", rows=n_rows, columns=len(schema.columns))
-    model, rng = fit.model, np.random.default_rng(seed)
-    count = affordable_draws(sum(map(model.dimension, model.blocks)), DEFAULT_DRAWS, least=1)
+    check_array_size("The simulated rows", "Ask for fewer rows.", rows=n_rows, columns=len(schema.columns))
+    joint, rng = fit.joint, np.random.default_rng(seed)
+    count = affordable_draws(sum(map(joint.dimension, joint.likelihoods)), DEFAULT_DRAWS, least=1)
     parameters: ParameterSource
     if prior:
         parameters = partial(prior_draws, fit, count=count, seed=seed)
-    elif fit.point is not None:
-        parameters, count = partial(point_as_draw, fit), 1
     else:
-        count = min(count, fit.n_draws)
+        count = min(count, fit.n_values)
         parameters = partial(fit.draws, count=count)
     draw = rng.integers(count, size=n_rows)
-    outcome = draw_levels(rng, log(share_draws(model, parameters, count)), draw)
+    outcome = draw_levels(rng, share_draws(joint, parameters, count), draw)
     cells: dict[Column, Array] = {}
-    for name, block in model.blocks.items():
+    for name, block in joint.likelihoods.items():
         cells |= simulate_columns(block, rng, parameters(name), draw, outcome)
     # Columns without names are matched by position, so one that was left out keeps its place, empty.
     columns = [column for column in schema.columns if column in cells or not schema.named]

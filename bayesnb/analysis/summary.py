@@ -1,7 +1,6 @@
 """What a fit learned, as one table."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -10,14 +9,14 @@ import pandas as pd
 
 from bayesnb.analysis.intervals import DEFAULT_PROB, affordable_draws, bounds_of, quantile_levels
 from bayesnb.analysis.names import MISSING
-from bayesnb.analysis.variables import Selection, class_variable, point_as_draw
+from bayesnb.analysis.variables import Selection, class_variable
 from bayesnb.data.guess import DROP
 from bayesnb.data.schema import Schema
-from bayesnb.families.base import Variable
-from bayesnb.families.source import Column
+from bayesnb.encoding.source import Column
+from bayesnb.families.part import Variable
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import PRIOR_TERM
-from bayesnb.model.model import CLASS
+from bayesnb.model.joint import CLASS
 
 _KEYS = ["column", "parameter", "level", "outcome"]
 
@@ -44,7 +43,7 @@ def variable_table(variables: Iterable[Variable], classes: Sequence[Hashable], p
 def interval_prob(fit: Fit, prob: float | None) -> float | None:
     """None for a point estimate, unless an interval was asked for, which it refuses."""
     if prob is None:
-        return None if fit.point is not None else DEFAULT_PROB
+        return DEFAULT_PROB if fit.has_posterior else None
     quantile_levels(prob)
     _ = fit.n_draws
     return prob
@@ -55,35 +54,32 @@ def column_notes(fit: Fit, schema: Schema) -> dict[Column, str]:
     notes = {column: "left out, as features= asked" for column, family in schema.families.items() if family == DROP}
     for column, (family, reason) in schema.remarks.items():
         notes[column] = f"{'left out' if family == DROP else 'read as numbers'}: {reason}"
-    for block in fit.model.blocks.values():
-        for column, note in block.notes().items():
+    for block in fit.joint.likelihoods.values():
+        for column, note in block.encoder.notes().items():
             notes[column] = f"{notes[column]}; {note}" if column in notes else note
     return notes
 
 
 def family_names(fit: Fit, schema: Schema) -> dict[Column, str]:
     """Of each term, and each column that was left out."""
-    names = {term: block.family.name for block in fit.model.blocks.values() for term in block.terms}
+    names = {term: block.family.name for block in fit.joint.likelihoods.values() for term in block.encoder.terms}
     return names | {column: DROP for column, family in schema.families.items() if family == DROP}
 
 
 def summarise(fit: Fit, schema: Schema, columns: Any = None, prob: float | None = None) -> pd.DataFrame:
-    model, prob, selection = fit.model, interval_prob(fit, prob), Selection.of(fit, schema, columns)
-    if fit.point is not None:
-        variables = selection.variables(model, partial(point_as_draw, fit))
-    else:
-        variables = selection.variables(
-            model, lambda name: fit.draws(name, affordable_draws(model.dimension(name), fit.n_draws))
-        )
+    joint, prob, selection = fit.joint, interval_prob(fit, prob), Selection.of(fit, schema, columns)
+    variables = selection.variables(
+        joint, lambda name: fit.draws(name, affordable_draws(joint.dimension(name), fit.n_values))
+    )
     notes, families = column_notes(fit, schema), family_names(fit, schema)
-    if CLASS not in model.factors:
-        fixed = class_variable(model, partial(point_as_draw, fit))
+    if CLASS not in joint.factors:
+        fixed = class_variable(joint, fit.draws)
         variables.insert(0, fixed._replace(values=fixed.values[None]))
         notes[PRIOR_TERM] = "fixed by class_prior="
     for column, size in selection.too_large.items():
         hint = f"{size}: see ranking(), or summary(columns=[{column!r}])"
         notes[column] = f"{notes[column]}; {hint}" if column in notes else hint
-    table = variable_table(variables, model.classes, prob)
+    table = variable_table(variables, joint.classes, prob)
     shown = {variable.column for variable in variables}
     if columns is None and (others := [(column, "", "", "") for column in families if column not in shown]):
         table = pd.concat([table, pd.DataFrame(others, columns=_KEYS, dtype=object)], ignore_index=True)

@@ -8,13 +8,13 @@ import numpy as np
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.data.schema import Schema
+from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError, UnavailableError, listed
-from bayesnb.families.base import Variable
-from bayesnb.families.source import Column
+from bayesnb.families.part import Variable
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import PRIOR_TERM
-from bayesnb.limits import require_room
-from bayesnb.model.model import CLASS, Model
+from bayesnb.limits import check_array_size
+from bayesnb.model.joint import CLASS, Joint
 
 # Unless asked for by name, larger tables and wider blocks are left out of a summary or an export.
 MAX_LEVELS, MAX_COLUMNS = 50, 500
@@ -39,25 +39,25 @@ class Selection(NamedTuple):
             return cls(blocks, order, too_large)
         blocks = {}
         for column in as_columns(columns, schema):
-            name, term = locate(fit.model, schema, column)
+            name, term = locate(fit.joint, schema, column)
             blocks.setdefault(name, set()).add(term)
         return cls(blocks, order, {})
 
-    def variables(self, model: Model, parameters: ParameterSource) -> list[Variable]:
+    def variables(self, joint: Joint, parameters: ParameterSource) -> list[Variable]:
         """The class probabilities if they were learned, and then the columns in the user's order."""
         found = [
             variable
             for name, terms in self.blocks.items()
-            for variable in model.blocks[name].variables(parameters(name))
+            for variable in joint.likelihoods[name].variables(parameters(name))
             if variable.column in terms
         ]
         found.sort(key=lambda variable: self.order.get(variable.column, len(self.order)))
-        return [class_variable(model, parameters), *found] if CLASS in model.factors else found
+        return [class_variable(joint, parameters), *found] if CLASS in joint.factors else found
 
 
-def class_variable(model: Model, parameters: ParameterSource) -> Variable:
-    learned = {CLASS: parameters(CLASS)} if CLASS in model.factors else {}
-    return Variable(PRIOR_TERM, "prob", np.exp(model.log_shares(learned)))
+def class_variable(joint: Joint, parameters: ParameterSource) -> Variable:
+    learned = {CLASS: parameters(CLASS)} if CLASS in joint.factors else {}
+    return Variable(PRIOR_TERM, "prob", np.exp(joint.log_shares(learned)))
 
 
 def as_columns(columns: Any, schema: Schema) -> list[Column]:
@@ -66,17 +66,17 @@ def as_columns(columns: Any, schema: Schema) -> list[Column]:
     return list(columns) if isinstance(columns, Iterable) and not is_one else [columns]
 
 
-def locate(model: Model, schema: Schema, column: Column) -> tuple[str, Column]:
+def locate(joint: Joint, schema: Schema, column: Column) -> tuple[str, Column]:
     """The block that models a column, and the name under which the block reports on it."""
-    for name, block in model.blocks.items():
-        if column in block.terms:
+    for name, block in joint.likelihoods.items():
+        if column in block.encoder.terms:
             return name, column
-    for name, block in model.blocks.items():
-        if column in block.columns:
-            return name, block.terms[0]
+    for name, block in joint.likelihoods.items():
+        if column in block.encoder.columns:
+            return name, block.encoder.terms[0]
     if isinstance(column, Hashable) and column in schema.families:
         raise InputError(f"Column {column!r} was left out of the model. To use it, give it a family in features=.")
-    terms = [term for block in model.blocks.values() for term in block.terms]
+    terms = [term for block in joint.likelihoods.values() for term in block.encoder.terms]
     raise InputError(f"The model has no column {column!r}. Choose from {listed(terms)}.")
 
 
@@ -89,9 +89,11 @@ def require_among[Choice](what: str, given: Choice, choices: Sequence[Hashable])
 def _within_limits(fit: Fit) -> tuple[dict[str, set[Column]], dict[Column, str]]:
     blocks: dict[str, set[Column]] = {}
     too_large: dict[Column, str] = {}
-    for name, block in fit.model.blocks.items():
-        if len(block.terms) > MAX_COLUMNS:
-            too_large |= dict.fromkeys(block.terms, f"one of {len(block.terms):,} {block.family.name} columns")
+    for name, block in fit.joint.likelihoods.items():
+        if len(block.encoder.terms) > MAX_COLUMNS:
+            too_large |= dict.fromkeys(
+                block.encoder.terms, f"one of {len(block.encoder.terms):,} {block.family.name} columns"
+            )
             continue
         for variable in block.variables(one_value(fit, name)):
             if variable.levels is not None and len(variable.levels) > MAX_LEVELS:
@@ -104,23 +106,17 @@ def _within_limits(fit: Fit) -> tuple[dict[str, set[Column]], dict[Column, str]]
 
 def one_value(fit: Fit, name: str) -> Parameters:
     """The point estimate or any one draw, which shows what variables a block has."""
-    if fit.point is not None:
-        return fit.point[name]
     return {key: value[0] for key, value in next(fit.draw_batches(name, 1)).items()}
-
-
-def point_as_draw(fit: Fit, name: str) -> Parameters:
-    return {key: value[None] for key, value in one_value(fit, name).items()}
 
 
 def prior_draws(fit: Fit, name: str, count: int, seed: int | None = None) -> Parameters:
     """Draws (draw, class, ...) from the prior of a block, or of `CLASS`."""
-    model, described = fit.model, fit.model.describe(name)
-    require_room(f"Prior draws of {described}", "Lower draws=.", draws=count, parameters=model.dimension(name))
+    joint, described = fit.joint, fit.joint.describe(name)
+    check_array_size(f"Prior draws of {described}", "Lower draws=.", draws=count, parameters=joint.dimension(name))
     # The name keeps the blocks' streams apart, from each other and from the posterior's.
     randomness = Randomness([fit.sampler.seed if seed is None else seed, *b"prior ", *name.encode()])
     try:
-        draws = [factor.prior.draw(randomness, (count,)) for factor in model.factors_of(name)]
+        draws = [factor.prior.draw(randomness, (count,)) for factor in joint.factors_of(name)]
     except NotImplementedError:
         raise UnavailableError(
             f"The prior of {described} cannot be drawn from, as happens when it is improper. Give it a proper one."

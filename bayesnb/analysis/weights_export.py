@@ -3,13 +3,12 @@
 import xarray as xr
 
 from bayesnb.analysis.datatree import Labeller, as_datatree
-from bayesnb.calibration.posterior import WEIGHTS
 from bayesnb.calibration.predictor import Calibrated
 
 
 def weights_datatree(fit: Calibrated) -> xr.DataTree:
     run, chains = fit.require_run("to_arviz"), fit.tables.sampler.chains
-    labeller, draws = Labeller(fit.weighed_classes), run.draws[WEIGHTS]
+    labeller, draws = Labeller(fit.weighed_classes), fit.weight_draws or {}
     posterior = {"bias": labeller.array(draws["bias"].copy(), ["outcome"], chains)}
     if fit.layout.terms:
         term = labeller.dimension("term", "", [f"{term.name} ({term.view})" for term in fit.layout.terms])

@@ -2,21 +2,15 @@
 
 import functools
 import importlib.util
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from bayesnb.backend.arrays import Array, next_power_of_two, pad_rows
 from bayesnb.backend.deferred import jax
-from bayesnb.backend.threads import CACHE_CELLS, row_blocks
 from bayesnb.errors import InputError
 
 _EXTRAS = {"cpu": "", "gpu": "cuda13 extra (cuda12 for older drivers)", "tpu": "tpu extra"}
-# The host finishes less work than this sooner than a compiler would.
-_WORTH_COMPILING = 10**8
 
 
 @dataclass(frozen=True)
@@ -65,10 +59,6 @@ class Device:
         on_tpu = self.accelerated and self.processors()[0].platform == "tpu"
         return self.dtype or ("float32" if on_tpu else "float64")
 
-    def for_work(self, operations: float) -> "Device":
-        """This device, or the host for a job too small to repay a compilation."""
-        return self if self.dtype or operations >= _WORTH_COMPILING else HOST
-
     @contextmanager
     def scope(self, index: int = 0) -> Iterator[None]:
         """Run this thread's JAX code on one of the processors, leaving the user's settings alone."""
@@ -80,15 +70,6 @@ class Device:
         ):
             yield
 
-    def run(self, kernel: Callable[..., Array], rows: Array, *constants: Any, width: int) -> Array:
-        """`kernel(rows, *constants)`, whose temporary arrays hold `width` cells a row."""
-        if self.accelerated:
-            with self.scope():
-                padded = pad_rows(rows, next_power_of_two(max(len(rows), 1024)))
-                return np.asarray(_compiled(kernel)(padded, *constants), dtype=float)[: len(rows)]
-        parts = [kernel(rows[block], *constants) for block in row_blocks(len(rows), width, CACHE_CELLS)]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts)
-
 
 HOST = Device("cpu")
 
@@ -97,8 +78,3 @@ HOST = Device("cpu")
 def _has_accelerator() -> bool:
     installed = any(importlib.util.find_spec(plugin) for plugin in ("jax_plugins", "libtpu"))
     return installed and jax.default_backend() != "cpu"
-
-
-@functools.cache
-def _compiled(kernel: Callable[..., Array]) -> Callable[..., Array]:
-    return jax.jit(kernel)

@@ -8,6 +8,7 @@ import numpy as np
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.deferred import jax
 from bayesnb.backend.device import HOST, Device
+from bayesnb.backend.executor import Executor
 
 # A gamma variate costs about as much as this many arithmetic operations.
 _GAMMA_COST = 20
@@ -20,7 +21,7 @@ class Randomness:
         self.generator = np.random.default_rng(seed)
         self._device = device
 
-    def key(self) -> Array:
+    def key(self) -> "jax.Array":
         return jax.random.key(self.generator.integers(2**31))
 
     def normal(self, shape: tuple[int, ...]) -> Array:
@@ -29,7 +30,7 @@ class Randomness:
     def log_gamma(self, concentration: Array, leading: tuple[int, ...]) -> Array:
         """Logarithms of unit-rate Gamma variates, which stay finite where the variates would underflow."""
         shape = leading + concentration.shape
-        device = self._device.for_work(_GAMMA_COST * math.prod(shape))
+        device = Executor.for_work(self._device, _GAMMA_COST * math.prod(shape)).device
         if device.accelerated:
             with device.scope():
                 return np.asarray(jax.random.loggamma(self.key(), concentration, shape), dtype=float)

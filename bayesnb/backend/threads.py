@@ -79,11 +79,6 @@ def blocks_within(rows: slice, width: float, cells: int = CHUNK_CELLS) -> list[s
     return [slice(rows.start + part.start, rows.start + part.stop) for part in parts]
 
 
-def chunks(n_rows: int, width: int) -> list[slice]:
-    """Each thread's share of a table. A wide one still gets enough rows to outweigh its parameters."""
-    return row_blocks(n_rows, width, min(max(CHUNK_CELLS, 256 * width), 4 * CHUNK_CELLS))
-
-
 def in_threads[Item, Result](
     work: Callable[[Item], Result], items: Sequence[Item], *, workers: int | None = None
 ) -> list[Result]:

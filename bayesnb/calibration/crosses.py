@@ -15,7 +15,7 @@ from bayesnb.backend.arrays import Array
 from bayesnb.calibration.derived import GRIDS, Axis, Grid, grid_size, read_grids
 from bayesnb.calibration.terms import Reading, Term
 from bayesnb.calibration.weights import Evidence
-from bayesnb.families.source import Column, Source
+from bayesnb.encoding.source import Column, Source
 
 _SHORTLIST = 24
 _MAX_CELLS = 512

@@ -1,22 +1,26 @@
 """Columns made from the user's: numbers on another scale, and grids of bins and levels.
 
-Their blocks only read differently. The likelihoods are the Gaussian and categorical families' own.
+Only their encoders are their own. The likelihoods are the Gaussian and categorical families' own.
 """
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.families.base import Block, KnownLevels
-from bayesnb.families.categorical import Categorical, CategoricalBlock
-from bayesnb.families.gaussian import Gaussian, GaussianBlock
+from bayesnb.conjugate.dirichlet import Counts
+from bayesnb.encoding.base import Encoder
+from bayesnb.encoding.levels import Levels as LevelsEncoder
+from bayesnb.encoding.levels import Tabular
+from bayesnb.encoding.numbers import Numbers
+from bayesnb.encoding.source import Column, Reader, Source
+from bayesnb.families.base import Context, Likelihood
+from bayesnb.families.gaussian import Gaussian, GaussianLikelihood
 from bayesnb.families.numeric import widened
-from bayesnb.families.source import Column, Reader, Source
+from bayesnb.families.tabular import TableFamily, TableLikelihood
 
 
 def _by_column(source: Source, columns: Sequence[Column]) -> Reader:
@@ -48,12 +52,21 @@ type Blend = tuple[tuple[float, Scale], ...]
 class Curves(Gaussian):
     """Bell curves whose columns are `Blend`s."""
 
-    def start(self, columns: Sequence[Any], source: Source) -> tuple[Block, Reader]:
-        return CurveBlock(self, columns).started(source)
+    def encoder(self, columns: Sequence[Any], source: Source) -> tuple[Numbers, Reader]:
+        return (encoder := Blends(columns)), encoder.read(source)
+
+    @property
+    def likelihood(self) -> type[GaussianLikelihood]:
+        return CurveLikelihood
 
 
-@dataclass(frozen=True, eq=False)
-class CurveBlock(GaussianBlock):
+class CurveLikelihood(GaussianLikelihood):
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
+        blends: Sequence[Any] = self.encoder.columns
+        return {scale.column: widened(scale.low, scale.high) for blend in blends for _, scale in blend}
+
+
+class Blends(Numbers):
     columns: Sequence[Blend]
 
     def read(self, source: Source) -> Reader:
@@ -64,9 +77,6 @@ class CurveBlock(GaussianBlock):
             return np.array([sum(k * scale.apply(x[scale.column]) for k, scale in blend) for blend in self.columns]).T
 
         return cells
-
-    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
-        return {scale.column: widened(scale.low, scale.high) for blend in self.columns for _, scale in blend}
 
 
 class Bins(NamedTuple):
@@ -107,8 +117,8 @@ def _read_axes(source: Source, axes: Sequence[Axis]) -> Reader:
     numbers = _by_column(source, [axis.column for axis in axes if isinstance(axis, Bins)])
     named = [axis for axis in axes if isinstance(axis, Levels)]
     columns, levels = [axis.column for axis in named], tuple(axis.levels for axis in named)
-    matcher = CategoricalBlock(Categorical(), columns, levels, (0,) * len(named))
-    matches, starts = matcher.reader(source.levels(columns)) if named else None, matcher.tables.starts
+    matcher = LevelsEncoder(columns, levels, (0,) * len(named))
+    matches, starts = matcher.read(source) if named else None, matcher.tables.starts
 
     def codes(rows: slice) -> list[Array]:
         x, cells = numbers(rows), matches(rows).T if matches else ()
@@ -144,36 +154,51 @@ def grid_size(grid: Grid) -> int:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Grids(Categorical):
+class Grids(TableFamily):
     """Probability tables whose columns are `Grid`s."""
 
-    def start(self, columns: Sequence[Any], source: Source) -> tuple[Block, Reader]:
-        levels: Any = tuple(range(grid_size(grid)) for grid in columns)
-        block = GridBlock(self, columns, levels, (0,) * len(columns))
-        return block, block.read(source)
+    numeric = False
+
+    def encoder(self, columns: Sequence[Any], source: Source) -> tuple[Encoder, Reader]:
+        return (encoder := GridCells.of(columns)), encoder.read(source)
+
+    def modelled(self, encoder: Any, counts: Counts, context: Context) -> tuple[Encoder, Counts]:
+        return replace(encoder, seen=counts.n.any(axis=0)), counts
+
+    @property
+    def likelihood(self) -> type[Likelihood]:
+        return TableLikelihood
 
 
 @dataclass(frozen=True, eq=False)
-class GridBlock(CategoricalBlock):
+class GridCells(Tabular):
     """A cell that no training row fell into drops out, as an unseen level does."""
 
     columns: Sequence[Grid]
+    seen: Array
 
-    def known_levels(self) -> dict[Column, KnownLevels]:
-        return {}
+    @classmethod
+    def of(cls, grids: Sequence[Grid], seen: Array | None = None) -> Self:
+        levels = tuple(range(grid_size(grid)) for grid in grids)
+        return cls(grids, levels, np.ones(sum(map(len, levels)), dtype=bool) if seen is None else seen)
 
-    @cached_property
-    def _place(self) -> Array:
-        """Each grid's cells in the tables, each grid's preceded by the −1 of what drops out."""
-        tables = self.tables
-        seen = True if self.statistics is None else self.statistics.n.any(axis=0)
-        return np.insert(np.where(seen, np.arange(len(tables.owner)), -1), tables.starts, -1)
+    @property
+    def is_declared(self) -> Array:
+        return np.zeros(len(self.seen), dtype=bool)
 
     def read(self, source: Source) -> Reader:
-        cells = read_grids(source, self.columns)
-        first = self.tables.starts + np.arange(1, len(self.columns) + 1)
-        return lambda rows: self._place.take(cells(rows) + first[:, None]).T
+        cells, tables = read_grids(source, self.columns), self.tables
+        # Each grid's cells in the tables, each grid's preceded by the −1 of what drops out.
+        place = np.insert(np.where(self.seen, np.arange(len(self.seen)), -1), tables.starts, -1)
+        first = tables.starts + np.arange(1, len(self.columns) + 1)
+        return lambda rows: place.take(cells(rows) + first[:, None]).T
 
+    def notes(self) -> dict[Column, str]:
+        return {}
+
+
+# Set here, the name stays out of those that users can choose.
+Grids.name = "categorical"
 
 CURVES = Curves()
 GRIDS = Grids(concentration="auto", base="pooled")

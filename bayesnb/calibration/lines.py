@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesnb.backend.arrays import ratio
-from bayesnb.calibration.derived import CURVES, CurveBlock, Scale
+from bayesnb.calibration.derived import CURVES, Blends, Scale
 from bayesnb.calibration.terms import Reading, Term
-from bayesnb.families.gaussian import moments_of
-from bayesnb.families.source import Membership, Source
+from bayesnb.counting import Membership, moments_of
+from bayesnb.encoding.source import Source
 
 _PARTNERS = 2
 # With less correlation in the classes a residual is little but the number itself, and with more it is rounding.
@@ -19,7 +19,7 @@ def residual_terms(source: Source, membership: Membership, scales: Sequence[Scal
     """For each number, its residuals on the numbers that follow it most closely within the classes."""
     if len(scales) < 2:
         return []
-    x = CurveBlock(CURVES, [((1.0, scale),) for scale in scales]).read(source)(slice(0, source.n_rows))
+    x = Blends([((1.0, scale),) for scale in scales]).read(source)(slice(0, source.n_rows))
     deviation = np.nan_to_num(x - moments_of(x, membership).mean[membership.outcome])
     covariance = (deviation.T * membership.copies) @ deviation
     sd = np.sqrt(covariance.diagonal())

@@ -9,13 +9,13 @@ from bayesnb.backend.arrays import Array, namespace
 from bayesnb.calibration.newton import Mode
 from bayesnb.calibration.weights import Evidence, WeightPrior
 from bayesnb.conjugate.dirichlet import Dirichlet
-from bayesnb.conjugate.factor import Factor, Parameters
+from bayesnb.conjugate.factor import Factor, Name, Parameters
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.nuts import Run, Sampler, sample
 from bayesnb.inference.target import Plan, Target
 
 # The name that begins the weight model's NumPyro sites.
-WEIGHTS = "term"
+WEIGHTS = Name("term")
 
 
 def spread_of(mode: Mode) -> Array:
@@ -45,7 +45,7 @@ def table_draws(tables: Fit, name: str, count: int, batch: slice) -> Parameters:
     The weights were fitted to the logarithms of mean probabilities, and a Dirichlet's draws of an empty cell lie
     far below that. So these are the mean probabilities with the rows reweighted: a Bayesian bootstrap.
     """
-    (prior, counts), *others = tables.model.blocks[name].factors.values()
+    (prior, counts), *others = tables.joint.likelihoods[name].factors.values()
     if others or not isinstance(prior, Dirichlet):
         return {key: values[batch] for key, values in tables.draws(name, count).items()}
     rng = np.random.default_rng([tables.sampler.seed, batch.start, *name.encode()])
@@ -78,11 +78,12 @@ class Chart(NamedTuple):
 
 
 def target_of(evidence: Evidence, prior: WeightPrior, mode: Mode) -> Target:
-    return Target(
+    return Target.of(
         {WEIGHTS: Factor(prior, evidence._replace(terms=evidence.terms.astype(float)))}, {WEIGHTS: Chart.of(mode)}
     )
 
 
-def sample_weights(evidence: Evidence, prior: WeightPrior, mode: Mode, sampler: Sampler) -> Run:
+def sample_weights(evidence: Evidence, prior: WeightPrior, mode: Mode, sampler: Sampler) -> tuple[Parameters, Run]:
     target = target_of(evidence, prior, mode)
-    return sample(Plan(target, lambda z, _: {WEIGHTS: target.charts[WEIGHTS].from_standard(z)[0]}), sampler)
+    draws, run = sample(Plan(target, lambda z, _: {WEIGHTS.stem: target.charts[WEIGHTS].from_standard(z)[0]}), sampler)
+    return draws[WEIGHTS.stem], run

@@ -11,18 +11,21 @@ from bayesnb.backend.arrays import Array, append_zero, evenly_spaced
 from bayesnb.backend.device import HOST, Device
 from bayesnb.backend.threads import row_blocks
 from bayesnb.calibration.newton import Mode
-from bayesnb.calibration.posterior import WEIGHTS, normal_draws, table_draws
+from bayesnb.calibration.posterior import normal_draws, table_draws
 from bayesnb.calibration.terms import Layout, length
 from bayesnb.calibration.weights import WeightPrior
 from bayesnb.conjugate.factor import Parameters
+from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.errors import UnavailableError
-from bayesnb.families.base import Block, Scorer, fold_draws
-from bayesnb.families.source import Column, Reader, Source
+from bayesnb.families.base import Likelihood
+from bayesnb.inference.closed_form import ClosedForm
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.nuts import Run
 from bayesnb.inference.predictor import PRIOR_TERM
-from bayesnb.limits import require_room
+from bayesnb.limits import check_array_size
+from bayesnb.model.joint import Joint
 from bayesnb.model.tally import Tally
+from bayesnb.scoring.base import Scorer, fold_draws
 
 BIAS_TERM = "(class bias)"
 # Up to this many numbers, the tables' draws are held at once.
@@ -41,16 +44,17 @@ class Calibrated:
     weighed_classes: tuple[Hashable, ...]
     n_rows: int
     # How many observations a unit of sample weight stands for: below 1 if rows were copied.
-    worth: float
+    scale: float
     # The columns that only repeat another, with that other.
     copies: dict[Column, Column]
+    weight_draws: Parameters | None = None
     run: Run | None = None
 
     # Other tables under the same weights
 
     def with_tables(self, tally: Tally) -> Self:
         """The same terms and weights, on tables of more rows."""
-        return replace(self, tables=Fit(replace(self.tables.model, tally=tally), self.tables.sampler))
+        return replace(self, tables=ClosedForm(Joint.of(tally, self.tables.joint.assumptions), self.tables.sampler))
 
     # The weights
 
@@ -71,9 +75,9 @@ class Calibrated:
 
     def draws(self, count: int) -> Parameters:
         count = min(count, self.n_draws)
-        if self.run is not None:
+        if self.weight_draws is not None:
             spaced = evenly_spaced(count, self.n_draws)
-            return self._aligned({name: values[spaced] for name, values in self.run.draws[WEIGHTS].items()})
+            return self._aligned({name: values[spaced] for name, values in self.weight_draws.items()})
         z = np.random.default_rng([self.tables.sampler.seed, 0]).standard_normal((count, len(self.mode.curvature)))
         return self._aligned(normal_draws(self.mode, z))
 
@@ -106,14 +110,14 @@ class Calibrated:
         return self.tables.n_draws
 
     @property
-    def blocks(self) -> list[Block]:
-        return list(self.tables.model.blocks.values())
+    def likelihoods(self) -> list[Likelihood]:
+        return self.tables.likelihoods
 
     def _weighted_sum(
         self, readers: Sequence[Reader], scorers: Sequence[Scorer], weight: Array
     ) -> Callable[[slice], Array]:
         """Σ weight · term, as (row, class), for weights (term, class)."""
-        blocks, n_classes = self.blocks, weight.shape[1]
+        blocks, n_classes = self.likelihoods, weight.shape[1]
 
         def total(rows: slice) -> Array:
             if not blocks:
@@ -128,39 +132,39 @@ class Calibrated:
 
     def log_joint(self, source: Source) -> Callable[[slice], Array]:
         weight = np.repeat(self.point["weight"][:, None], len(self.classes), axis=1)
-        readers = [block.read(source) for block in self.blocks]
+        readers = [block.encoder.read(source) for block in self.likelihoods]
         total = self._weighted_sum(readers, list(self.tables.scorers.values()), weight)
         offset = self.log_shares + self.point["bias"]
         return lambda rows: total(rows) + offset
 
     def log_joint_draws(self, source: Source, count: int) -> Callable[[slice], Array]:
-        drawn, model, n_classes = self.draws(count), self.tables.model, len(self.classes)
+        drawn, joint, n_classes = self.draws(count), self.tables.joint, len(self.classes)
         offset = self.tables.log_share_draws(count) + drawn["bias"]
-        readers = [block.read(source) for block in self.blocks]
+        readers = [block.encoder.read(source) for block in self.likelihoods]
 
         def under(batch: slice) -> Callable[[slice], Array]:
             scorers = [
-                block.likelihood(fold_draws(table_draws(self.tables, name, len(offset), batch)))
-                for name, block in model.blocks.items()
+                block.kernel.at(fold_draws(table_draws(self.tables, name, len(offset), batch)))
+                for name, block in joint.likelihoods.items()
             ]
             return self._weighted_sum(readers, scorers, np.repeat(drawn["weight"][batch].T, n_classes, axis=1))
 
-        batches = row_blocks(len(offset), sum(map(model.dimension, model.blocks)), _HELD_CELLS)
+        batches = row_blocks(len(offset), sum(map(joint.dimension, joint.likelihoods)), _HELD_CELLS)
         if len(batches) == 1:
             total = under(batches[0])
         else:
             # The draws of a large vocabulary take more room than the rows' scores under them.
             shape = {"rows": source.n_rows, "draws": len(offset), "classes": n_classes}
-            require_room("The scores under the draws", "Lower draws=, or pass fewer rows.", **shape)
+            check_array_size("The scores under the draws", "Lower draws=, or pass fewer rows.", **shape)
             total = np.hstack([under(batch)(slice(0, source.n_rows)) for batch in batches]).__getitem__
         return lambda rows: total(rows).reshape(-1, *offset.shape) + offset
 
     def explain(self, source: Source) -> tuple[Sequence[Hashable], Array]:
         """A column's views make one term, and a text is itemised by its words."""
-        layout, blocks, scorers = self.layout, self.blocks, list(self.tables.scorers.values())
+        layout, blocks, scorers = self.layout, self.likelihoods, list(self.tables.scorers.values())
         shape = {"rows": source.n_rows, "terms": 2 + len(layout.terms), "classes": len(self.classes)}
-        require_room("The explanation", "Explain fewer rows at a time.", **shape)
-        cells = [block.read(source)(slice(0, source.n_rows)) for block in blocks]
+        check_array_size("The explanation", "Explain fewer rows at a time.", **shape)
+        cells = [block.encoder.read(source)(slice(0, source.n_rows)) for block in blocks]
         named: dict[Hashable, Array] = {PRIOR_TERM: self.log_shares, BIAS_TERM: self.point["bias"]}
         terms = layout.scored(blocks, scorers, cells) if blocks else []
         for term, weight, values in zip(layout.terms, self.point["weight"], terms, strict=True):

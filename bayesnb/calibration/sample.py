@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from bayesnb.backend.arrays import Array, ratio
+from bayesnb.backend.sparse import row_sums
 from bayesnb.backend.threads import CACHE_CELLS, row_blocks
+from bayesnb.counting import Membership
 from bayesnb.data.labels import Labelled
 from bayesnb.data.matrices import SparseTable
 from bayesnb.data.schema import Schema
 from bayesnb.data.table import Table
-from bayesnb.families.entries import row_sums
-from bayesnb.families.source import Membership
 
 MAX_ROWS = 2**14
 # Wide tables and many classes get fewer rows, so that rows × columns × (classes − 1) stays within this.

@@ -13,7 +13,7 @@ from bayesnb.calibration.terms import Term
 from bayesnb.calibration.trial import Trial
 from bayesnb.calibration.views import Candidate
 from bayesnb.calibration.weights import Evidence, WeightPrior
-from bayesnb.families.source import Source
+from bayesnb.encoding.source import Source
 
 # Pairs, then triples on the best of them, then quadruples.
 _ROUNDS, _STEMS = 3, 6

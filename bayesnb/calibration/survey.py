@@ -10,8 +10,8 @@ from bayesnb.backend.arrays import Array
 from bayesnb.data.matrices import SparseTable
 from bayesnb.data.schema import Group, Schema
 from bayesnb.data.table import Table, as_levels
+from bayesnb.encoding.source import Column
 from bayesnb.families.base import Family
-from bayesnb.families.source import Column
 
 # In judging whether a document could recur by chance, a word is taken as this many letters and nats.
 _WORD_LETTERS, _WORD_NATS = 5, 2.0

@@ -8,13 +8,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from bayesnb.backend.arrays import Array
+from bayesnb.backend.sparse import row_sums
 from bayesnb.backend.threads import blocks_within
+from bayesnb.conjugate.rules import EXACT
+from bayesnb.counting import Membership
 from bayesnb.data.schema import Group
-from bayesnb.families.base import Block, Family, Scorer
-from bayesnb.families.entries import row_of_entry, row_sums
-from bayesnb.families.multinomial import MultinomialBlock
-from bayesnb.families.source import Cells, Column, Membership, Reader
-from bayesnb.limits import require_room
+from bayesnb.encoding.source import Cells, Column, Reader
+from bayesnb.families.base import Family, Likelihood, Removal
+from bayesnb.families.multinomial import MultinomialLikelihood
+from bayesnb.limits import check_array_size
+from bayesnb.scoring.base import Scorer
 
 # Cells in the scores (row, reading, class) that are held at once.
 _SCORE_CELLS = 2**19
@@ -93,7 +96,7 @@ class Layout:
     def chunks(self, rows: slice, n_classes: int) -> list[slice]:
         return blocks_within(rows, (int(self._starts[-1]) + _BAG_WIDTH * sum(self.whole)) * n_classes, _SCORE_CELLS)
 
-    def scored(self, blocks: Sequence[Block], scorers: Sequence[Scorer], cells: Sequence[Cells]) -> Array:
+    def scored(self, blocks: Sequence[Likelihood], scorers: Sequence[Scorer], cells: Sequence[Cells]) -> Array:
         """The terms (term, class, row) under these scorers."""
         scores = [
             scorer.total(own)[:, None] if whole else scorer.terms(own)
@@ -101,19 +104,18 @@ class Layout:
         ]
         return self._combine(scores, [length(block, own) for block, own in zip(blocks, cells, strict=True)])
 
-    def left_out(self, blocks: Sequence[Block], readers: Sequence[Reader], removed: Membership) -> Array:
+    def left_out(self, blocks: Sequence[Likelihood], readers: Sequence[Reader], removal: Removal) -> Array:
         """The terms (term, class − 1, row) of training rows, each scored without itself, less the first class's."""
-        n_rows = len(removed.outcome)
-        shape = {"terms": len(self.terms), "classes": removed.n_classes - 1, "rows": n_rows}
-        require_room("The weights' evidence", "Drop columns, merge classes, or use NaiveBayes.", **shape)
+        n_rows, n_classes = removal.removed.n_rows, removal.removed.n_classes
+        shape = {"terms": len(self.terms), "classes": n_classes - 1, "rows": n_rows}
+        check_array_size("The weights' evidence", "Drop columns, merge classes, or use NaiveBayes.", **shape)
         contrasts = np.empty(tuple(shape.values()), np.float32)
-        for rows in self.chunks(slice(0, n_rows), removed.n_classes) if self.terms else ():
-            own, scores, lengths = removed.rows(rows), [], []
-            for block, read, whole in zip(blocks, readers, self.whole, strict=True):
-                cells = read(rows)
-                score = block.left_out(cells, own)
-                scores.append(score.sum(axis=1, keepdims=True) if whole else score)
-                lengths.append(length(block, cells, own))
+        left_out = [block.left_out(read, removal, EXACT) for block, read in zip(blocks, readers, strict=True)]
+        for rows in self.chunks(slice(0, n_rows), n_classes) if self.terms else ():
+            scores, lengths = [], []
+            for block, read, of_rows, whole in zip(blocks, readers, left_out, self.whole, strict=True):
+                scores.append(of_rows(rows).sum(axis=1, keepdims=True) if whole else of_rows(rows))
+                lengths.append(length(block, read(rows), removal.removed.rows(rows)) if whole else None)
             terms = self._combine(scores, lengths)
             np.subtract(terms[:, 1:], terms[:, :1], out=contrasts[..., rows], casting="same_kind")
         return contrasts
@@ -134,13 +136,10 @@ class Layout:
         return terms
 
 
-def length(block: Block, cells: Cells, removed: Membership | None = None) -> Array | None:
+def length(block: Likelihood, cells: Cells, removed: Membership | None = None) -> Array | None:
     """How many known words each row has, and at least 1, if the block is one of words."""
-    if not isinstance(block, MultinomialBlock):
+    if not isinstance(block, MultinomialLikelihood):
         return None
-    if block.position is not None:
-        cells = cells[:, block.position >= 0]
-    counts = cells.data
-    if removed is not None:
-        counts = counts * block.survives(cells.indices, counts * removed.copies[row_of_entry(cells)])
-    return np.maximum(row_sums(cells, counts), 1)
+    return np.maximum(
+        row_sums(cells, cells.data if removed is None else cells.data * block.surviving(cells, removed)), 1
+    )

@@ -7,16 +7,17 @@ from bayesnb.backend.arrays import Array
 from bayesnb.calibration.terms import Layout, Term
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Group
-from bayesnb.families.base import Block
-from bayesnb.families.source import Reader
-from bayesnb.model.model import Assumptions, Model
-from bayesnb.model.tally import Tally
+from bayesnb.encoding.source import Reader
+from bayesnb.families.base import Removal
+from bayesnb.model.assumptions import Assumptions
+from bayesnb.model.joint import Joint
+from bayesnb.model.tally import Block, Encoded, Tally
 
 
-def closed_form(tally: Tally, assumptions: Assumptions) -> Model:
-    model = Model(tally, assumptions)
-    model.require_closed_form("CalibratedNaiveBayes", "Use a conjugate prior, or NaiveBayes(method='nuts').")
-    return model
+def closed_form(tally: Tally, assumptions: Assumptions) -> Joint:
+    joint = Joint.of(tally, assumptions)
+    joint.require_closed_form("CalibratedNaiveBayes", "Use a conjugate prior, or NaiveBayes(method='nuts').")
+    return joint
 
 
 @dataclass
@@ -29,22 +30,28 @@ class Trial:
 
     def count(self, layout: Layout) -> tuple[Tally, list[Reader]]:
         counted = [self._count(group, keep=whole) for group, whole in zip(layout.groups, layout.whole, strict=True)]
-        tally = Tally(self.rows.labels.classes, self.rows.membership().counts(), tuple(block for block, _ in counted))
-        return tally, [read for _, read in counted]
+        counts = self.rows.membership().counts()
+        return Tally(self.rows.labels.classes, counts, tuple(block for block, _ in counted), counts), [
+            read for _, read in counted
+        ]
 
     def _count(self, group: Group, *, keep: bool) -> tuple[Block, Reader]:
         for known, counted in self._bags:
             if known == group:
                 return counted
-        block, read = group.family.start(group.columns, self.rows.table)
-        counted = Tally.of([(block, read)], self.rows.labels.classes, self.rows.membership()).blocks[0], read
+        encoded = Encoded(group.family, *group.family.encoder(group.columns, self.rows.table))
+        counted = encoded.count(self.rows.membership()), encoded.read
         if keep:
             self._bags.append((group, counted))
         return counted
 
     def left_out(self, terms: Sequence[Term]) -> Array:
         """(term, class − 1, row)"""
-        layout = Layout.of(terms)
+        layout, membership = Layout.of(terms), self.rows.membership()
         tally, readers = self.count(layout)
-        blocks = list(closed_form(tally, Assumptions()).blocks.values())
-        return layout.left_out(blocks, readers, self.rows.membership()._replace(weight=self.removed))
+        likelihoods = list(closed_form(tally, Assumptions()).likelihoods.values())
+        readers = [
+            read if one.encoder is block.encoder else one.encoder.read(self.rows.table)
+            for one, block, read in zip(likelihoods, tally.blocks, readers, strict=True)
+        ]
+        return layout.left_out(likelihoods, readers, Removal(membership, membership._replace(weight=self.removed)))

@@ -11,10 +11,11 @@ from bayesnb.calibration.cuts import class_cuts
 from bayesnb.calibration.derived import CURVES, GRIDS, Axis, Bins, Levels, Scale
 from bayesnb.calibration.survey import Profile, Survey
 from bayesnb.calibration.terms import Reading, Term
+from bayesnb.counting import Membership
 from bayesnb.data.schema import Features
+from bayesnb.encoding.bins import even_edges
+from bayesnb.encoding.source import Column
 from bayesnb.families.base import Family
-from bayesnb.families.binned import even_edges
-from bayesnb.families.source import Column, Membership
 from bayesnb.families.tabular import TableFamily
 from bayesnb.families.text import Text
 

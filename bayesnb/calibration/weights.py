@@ -6,8 +6,8 @@ import numpy as np
 
 from bayesnb.backend.arrays import Array, namespace
 from bayesnb.backend.deferred import dist, numpyro
-from bayesnb.conjugate.factor import Parameters
-from bayesnb.families.source import Membership
+from bayesnb.conjugate.factor import Name, Parameters
+from bayesnb.counting import Membership
 
 
 class Evidence(NamedTuple):
@@ -58,11 +58,11 @@ class WeightPrior(NamedTuple):
     sd: Array  # (term)
     bias_sd: Array  # (class)
 
-    def sample(self, name: str) -> Parameters:
+    def sample(self, name: Name) -> Parameters:
         weight = dist.TruncatedNormal(-self.cost * self.sd**2, self.sd, low=0.0)
         return {
-            "weight": numpyro.sample(f"{name}_weight", weight.to_event(1)),
-            "bias": numpyro.sample(f"{name}_bias", dist.Normal(0.0, self.bias_sd).to_event(1)),
+            "weight": numpyro.sample(name("weight"), weight.to_event(1)),
+            "bias": numpyro.sample(name("bias"), dist.Normal(0.0, self.bias_sd).to_event(1)),
         }
 
     def log_kernel(self, parameters: Parameters) -> Array:

@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 from bayesnb.cli import terminal
-from bayesnb.cli.options import AsJson, Fitting, Folds, Modelling, Reading, Source, given, pairs, with_groups
+from bayesnb.cli.options import AsJson, FileOptions, Fitting, Folds, Modelling, Source, given, pairs, with_groups
 from bayesnb.errors import InputError
 
 app = typer.Typer(
@@ -35,7 +35,7 @@ def compare(
         Option("--method", metavar="NAME", help="Only this one of mle, map, exact, nuts and calibrated. Repeatable."),
     ] = None,
     folds: Folds,
-    reading: Reading,
+    reading: FileOptions,
     as_json: AsJson = False,
 ) -> None:
     """Score the methods side by side on held-out rows."""
@@ -53,7 +53,7 @@ def fit(
     out: Annotated[Path, Option("--out", metavar="FILE", help="The model file to write, such as titanic.bnb.")],
     fitting: Fitting,
     modelling: Modelling,
-    reading: Reading,
+    reading: FileOptions,
     scheduler: Annotated[
         str | None, Option("--scheduler", metavar="ADDRESS", help="A Dask scheduler, for a folder of Parquet files.")
     ] = None,
@@ -84,7 +84,7 @@ def predict(
         list[str] | None,
         Option("--cost", metavar="LABEL=COST", help="What it costs to miss this label. Others cost 1. Repeatable."),
     ] = None,
-    reading: Reading,
+    reading: FileOptions,
     as_json: AsJson = False,
 ) -> None:
     """Write each row's label and class probabilities as CSV."""
@@ -106,7 +106,7 @@ def report(
     fitting: Fitting,
     modelling: Modelling,
     folds: Folds,
-    reading: Reading,
+    reading: FileOptions,
 ) -> None:
     """Write the whole analysis as one HTML page."""
     from bayesnb.cli import inputs, reporting

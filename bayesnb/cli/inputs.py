@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from bayesnb.cli.options import Modelling, Reading
+from bayesnb.cli.options import FileOptions, Modelling
 from bayesnb.config.files import bundled_configs, find_config, read_config
 from bayesnb.config.settings import Config
 from bayesnb.errors import InputError
@@ -24,7 +24,7 @@ def locate(source: str, settings: str | None = None) -> Config:
     return config.overridden(data={"path": source, "bundled": None})
 
 
-def configure(source: str, modelling: Modelling, reading: Reading, **sections: dict[str, Any]) -> Config:
+def configure(source: str, modelling: Modelling, reading: FileOptions, **sections: dict[str, Any]) -> Config:
     """Flags override the file."""
     config = locate(source, modelling.config)
     return config.overridden(**modelling.sections()).overridden(data=reading.settings(), **sections)

@@ -27,7 +27,7 @@ def _option(name: str, metavar: str, description: str) -> Any:
 
 
 @dataclass(frozen=True)
-class Reading:
+class FileOptions:
     no_header: Annotated[bool, Option("--no-header", help="There is no header: columns are named 1, 2, ...")] = False
     sheet: Annotated[str | None, _option("--sheet", "NAME", "The sheet of a workbook.")] = None
     decimal: Annotated[str | None, _option("--decimal", ".|,", "The decimal mark, if the numbers do not show it.")] = (

@@ -13,8 +13,7 @@ from bayesnb.config.settings import Data
 from bayesnb.config.study import find_label, load_bundled, read_file, respelt
 from bayesnb.data.files import ColumnKind
 from bayesnb.data.files.as_fitted import fitted_kinds
-from bayesnb.errors import InputError
-from bayesnb.estimators.base import announce
+from bayesnb.errors import InputError, announce
 from bayesnb.estimators.loading import load
 from bayesnb.storage.atomic import replacing
 

@@ -8,19 +8,22 @@ import numpy as np
 import pandas as pd
 
 from bayesnb.backend.arrays import Array, log
+from bayesnb.comparison.experiment import ALL_METHODS, CALIBRATED, Experiment, chosen_methods, quietly
 from bayesnb.comparison.folds import Fold, Part, split
 from bayesnb.comparison.result import BASE_RATE, Comparison
 from bayesnb.comparison.scores import HeldOut, score
-from bayesnb.comparison.trial import ALL_METHODS, CALIBRATED, Trial, chosen_methods, quietly
-from bayesnb.conjugate.factor import NoModeError
+from bayesnb.conjugate.factor import Name, NoModeError
+from bayesnb.counting import Membership
 from bayesnb.data.labels import label_array, require_same_order
 from bayesnb.data.table import Table
 from bayesnb.data.weights import Weighting
 from bayesnb.errors import InputError, UnavailableError
-from bayesnb.families.source import Membership
+from bayesnb.estimators.base import Classifier
 from bayesnb.inference.diagnostics import Diagnostics
-from bayesnb.inference.methods import parameter_count, require_room_for_draws
-from bayesnb.inference.target import plan, site_lengths
+from bayesnb.inference.methods import check_size_of_draws
+from bayesnb.inference.nuts import Sampler
+from bayesnb.inference.target import padding_for
+from bayesnb.model.joint import Joint
 
 # NUTS is skipped, unless asked for, where all its folds would take more seconds than this.
 _PATIENCE = 120
@@ -46,13 +49,13 @@ def compare(
     weight is held out whole: `weights` says which `sample_weight` holds. Other options, such as `features=`,
     go to the estimators.
     """
-    trial = Trial.of(X, y, sample_weight, options | {"random_state": random_state, "weights": weights})
-    membership = trial.rows.membership()
-    group = None if groups is None else _group_codes(groups, trial.rows.table)
+    experiment = Experiment.of(X, y, sample_weight, options | {"random_state": random_state, "weights": weights})
+    membership = experiment.rows.membership()
+    group = None if groups is None else _group_codes(groups, experiment.rows.table)
     with quietly() as warned:
         folds, notes = _scorable(membership, split(membership, cv, group, random_state))
-        whole = trial.fit(trial.estimator("mle"), trial.labelled)
-        notes += [f"{column!r}: {note}." for b in whole.model_.blocks.values() for column, note in b.notes().items()]
+        whole = experiment.fit(experiment.estimator("mle"), experiment.labelled)
+        notes += [f"{column!r}: {note}." for one in whole.likelihoods for column, note in one.encoder.notes().items()]
         tested = Part(*map(np.concatenate, zip(*(test for _, test in folds), strict=True)))
         fold = np.repeat(np.arange(len(folds)), [len(test.rows) for _, test in folds])
         held_out = HeldOut.of(membership, tested, fold, group)
@@ -60,11 +63,13 @@ def compare(
         rows, runs = {BASE_RATE: score(log_proba[BASE_RATE], held_out)}, []
         for method in ALL_METHODS if methods is None else chosen_methods(methods):
             try:
-                estimator = trial.estimator(method)
+                estimator, padding = experiment.estimator(method), {}
                 if method == "nuts":
-                    _prepare_nuts(estimator, whole, len(folds), insist=methods is not None)
+                    padding = _nuts_padding(
+                        whole.joint, estimator._recipe().sampler, len(folds), insist=methods is not None
+                    )
                 began = time.perf_counter()
-                log_proba[method], diagnostics = _predict(trial, estimator, folds)
+                log_proba[method], diagnostics = _predict(experiment, estimator, folds, padding)
             except (UnavailableError, NoModeError) as error:
                 notes.append(f"Skipped {method}: {error}")
                 continue
@@ -76,7 +81,7 @@ def compare(
         table=pd.DataFrame(rows).T.rename_axis("method"),
         predictions={method: np.exp(values[order]) for method, values in log_proba.items()},
         outcome=held_out.outcome[order],
-        classes=label_array(trial.rows.labels.classes, trial.rows.labels.dtype),
+        classes=label_array(experiment.rows.labels.classes, experiment.rows.labels.dtype),
         weight=held_out.weight[order],
         observations=held_out.observations[order],
         n_folds=len(folds),
@@ -108,27 +113,27 @@ def _base_rate(membership: Membership, train: Part, test: Part) -> Array:
     return np.tile(log(counts / counts.sum()), (len(test.rows), 1))
 
 
-def _prepare_nuts(estimator: Any, whole: Any, n_folds: int, *, insist: bool) -> None:
-    model, sampler = whole.model_, estimator._sampler()
-    count = parameter_count(model)
-    seconds = n_folds * sampler.expected_seconds(count)
+def _nuts_padding(joint: Joint, sampler: Sampler, n_folds: int, *, insist: bool) -> dict[Name, int]:
+    """A fold may lack some levels. Padded to the size of the whole, all folds share one compilation."""
+    seconds = n_folds * sampler.expected_seconds(joint.dimension())
     if seconds > _PATIENCE and not insist:
         raise UnavailableError(
-            f"its {count:,} parameters would take about {seconds / 60:,.0f} minutes. "
+            f"its {joint.dimension():,} parameters would take about {seconds / 60:,.0f} minutes. "
             "To run it all the same, name 'nuts' in methods."
         )
-    require_room_for_draws(model, sampler)
-    # A fold may lack some levels. Padded to the size of the whole, all folds share one compilation.
-    conjugate = {name: factor for name, factor in model.factors.items() if factor.is_conjugate}
-    estimator._room = site_lengths(plan(conjugate, {}).target)
+    check_size_of_draws(joint, sampler)
+    return padding_for(joint)
 
 
-def _predict(trial: Trial, estimator: Any, folds: list[Fold]) -> tuple[Array, list[Diagnostics]]:
+def _predict(
+    experiment: Experiment, estimator: Classifier, folds: list[Fold], padding: dict[Name, int]
+) -> tuple[Array, list[Diagnostics]]:
     parts, diagnostics = [], []
     for train, test in folds:
-        parts.append(trial.log_proba(trial.fit(estimator, train), test.rows))
-        if estimator.method == "nuts":
-            diagnostics.append(estimator.diagnostics_)
+        predictor = experiment.fit(estimator, train, padding)
+        parts.append(experiment.log_proba(predictor, test.rows))
+        if predictor.run is not None:
+            diagnostics.append(predictor.run.diagnostics)
     return np.concatenate(parts), diagnostics
 
 

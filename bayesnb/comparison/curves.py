@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayesnb.backend.arrays import Array
+from bayesnb.comparison.experiment import Experiment, chosen_methods, quietly
 from bayesnb.comparison.folds import Units
-from bayesnb.comparison.trial import Trial, chosen_methods, quietly
 from bayesnb.errors import InputError
 from bayesnb.priors.options import check_whole
 
@@ -32,10 +32,10 @@ def learning_curves(
     the `repeats`. `infinite` is the share of test rows whose true class got probability zero.
     """
     check_whole("repeats", repeats, 2)
-    trial = Trial.of(X, y, sample_weight, options | {"random_state": random_state})
-    units = Units.of(trial.labelled, whole=trial.rows.table.is_sampled)
-    rows, outcome = np.arange(len(units.row)), trial.rows.labels.outcome[units.row]
-    n_test, fewest = min(int(_TEST_SHARE * len(rows)), _MOST_TEST_ROWS), len(trial.rows.labels.classes)
+    experiment = Experiment.of(X, y, sample_weight, options | {"random_state": random_state})
+    units = Units.of(experiment.labelled, whole=experiment.rows.table.is_sampled)
+    rows, outcome = np.arange(len(units.row)), experiment.rows.labels.outcome[units.row]
+    n_test, fewest = min(int(_TEST_SHARE * len(rows)), _MOST_TEST_ROWS), len(experiment.rows.labels.classes)
     most = len(rows) - n_test
     if n_test == 0 or most < fewest:
         raise InputError(f"{len(rows)} rows of {fewest} classes are too few for learning curves.")
@@ -44,14 +44,16 @@ def learning_curves(
     for size in sizes:
         check_whole("A training size", size, fewest, most)
     rng, records = np.random.default_rng(random_state), []
-    estimators = {method: trial.estimator(method) for method in chosen_methods(methods)}
+    estimators = {method: experiment.estimator(method) for method in chosen_methods(methods)}
     with quietly():
         for _ in range(repeats):
             order = _each_class_first(rng.permutation(rows), outcome)
             test = order[most:]
             for size in sizes:
                 for method, estimator in estimators.items():
-                    log_proba = trial.log_proba(trial.fit(estimator, units.part(order[:size])), units.row[test])
+                    log_proba = experiment.log_proba(
+                        experiment.fit(estimator, units.part(order[:size])), units.row[test]
+                    )
                     loss = -log_proba[np.arange(n_test), outcome[test]]
                     scores = [loss, log_proba.argmax(axis=1) == outcome[test], np.isinf(loss)]
                     records.append((method, size, *np.average(scores, axis=1, weights=units.weight[test])))

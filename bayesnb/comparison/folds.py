@@ -1,5 +1,6 @@
 """Which rows train and which are tested. A count of k is k rows, which may fall into different folds."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
@@ -7,8 +8,8 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 
 from bayesnb.backend.arrays import Array
+from bayesnb.counting import Membership
 from bayesnb.errors import InputError
-from bayesnb.families.source import Membership
 from bayesnb.priors.options import check_whole
 
 # Counts are written out for a splitter up to this many rows.
@@ -71,7 +72,9 @@ def split(membership: Membership, cv: Any, group: Array | None, seed: int | None
     units = Units.of(usable, whole=is_whole)
     try:
         pairs = cv.split(units.row[:, None], membership.outcome[units.row], None if group is None else group[units.row])
-        return [(units.part(train), units.part(test)) for train, test in pairs]
+        # scikit-learn warns of a class with fewer rows than folds, which the comparison's notes cover.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            return [(units.part(train), units.part(test)) for train, test in pairs]
     except ValueError as error:
         raise InputError(f"The {len(units.row):,} rows do not make these folds. {error} Try a lower cv=.") from None
 

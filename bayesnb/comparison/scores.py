@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesnb.backend.arrays import Array, ratio
 from bayesnb.comparison.folds import Part
-from bayesnb.families.source import Membership
+from bayesnb.counting import Membership
 
 _CALIBRATION_BINS = 10
 

@@ -15,8 +15,8 @@ from bayesnb.data.files import ColumnKind, read_table
 from bayesnb.data.files.header import HeaderSearch
 from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Conventions, Labelled
+from bayesnb.encoding.order import spelling
 from bayesnb.errors import InputError, warn
-from bayesnb.families.levels import spelling
 
 if TYPE_CHECKING:
     from bayesnb.comparison import Comparison

@@ -4,16 +4,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, append_zero, log, namespace, special
-from bayesnb.backend.deferred import numpyro
+from bayesnb.backend.arrays import Array, ClassByCell, append_zero, log, namespace, special
 from bayesnb.backend.randomness import Randomness
-from bayesnb.conjugate.beta import Beta, Trials
-from bayesnb.conjugate.factor import Factor, NoModeError, Parameters, Reduced, Rule
+from bayesnb.conjugate.factor import Coordinates, Factor, Name, NoModeError, Parameters, Reduced
+from bayesnb.conjugate.sticks import Sticks, Trials
 from bayesnb.conjugate.tables import Tables
 
 
 class Counts(NamedTuple):
-    n: Array  # (class, cell)
+    n: ClassByCell
     tables: Tables
 
     def merge(self, other: Self) -> Self:
@@ -31,6 +30,9 @@ class Counts(NamedTuple):
         n[:, cells] = self.n
         return type(self)(n, tables)
 
+    def of_table(self, table: int) -> Self:
+        return type(self)(self.n[:, self.tables.cells(table)], Tables.of(self.tables.sizes[[table]]))
+
     def mle(self) -> Parameters:
         return {"log_prob": log(self.tables.normalise(self.n))}
 
@@ -45,7 +47,7 @@ class Counts(NamedTuple):
 class Dirichlet(NamedTuple):
     """θ[class, table] ~ Dirichlet(concentration), independently for each class and table."""
 
-    concentration: Array  # (class, cell)
+    concentration: ClassByCell
     tables: Tables
 
     @classmethod
@@ -61,6 +63,9 @@ class Dirichlet(NamedTuple):
     def update(self, counts: Counts) -> Self:
         return self._replace(concentration=self.concentration + counts.n)
 
+    def of_table(self, table: int) -> Self:
+        return type(self)(self.concentration[:, self.tables.cells(table)], Tables.of(self.tables.sizes[[table]]))
+
     def mean(self) -> Parameters:
         return {"log_prob": log(self.tables.normalise(self.concentration))}
 
@@ -68,12 +73,6 @@ class Dirichlet(NamedTuple):
         if (self.concentration < 1)[..., self.tables.sizes[self.tables.owner] > 1].any():
             raise NoModeError("a concentration plus its count is below 1")
         return {"log_prob": log(self.tables.normalise(np.maximum(self.concentration - 1, 0)))}
-
-    def pseudo_counts(self, rule: Rule) -> Array:
-        """What each rule adds to the counts before it normalises them."""
-        if rule == "mle":
-            return 0.0
-        return self.concentration - 1 if rule == "map" else self.concentration
 
     def draw(self, randomness: Randomness, leading: tuple[int, ...]) -> Parameters:
         return {"log_prob": self.tables.log_normalise(randomness.log_gamma(self.concentration, leading))}
@@ -89,18 +88,19 @@ class Dirichlet(NamedTuple):
         kernel = (exponent * np.where(exponent != 0, parameters["log_prob"], 0.0)).sum(axis=(-2, -1))
         return kernel - self.log_normaliser().sum()
 
-    # To NumPyro a Dirichlet is its sticks: independent Betas, which pack into one site without padding.
+    # To our sampler a Dirichlet is its sticks: independent Betas, which pack into one site without padding.
 
     @property
     def dimension(self) -> int:
         return len(self.concentration) * len(self.tables.sticks)
 
-    def sticks(self) -> Beta:
-        return Beta(*self.tables.split(self.concentration))
+    def sticks(self) -> Sticks:
+        return Sticks(*self.tables.split(self.concentration))
 
-    def sample(self, name: str) -> Parameters:
-        log_prob = self.tables.break_sticks(self.sticks().sample(name)["logit"])
-        return {"log_prob": numpyro.deterministic(f"{name}_log_prob", log_prob)}
+    def coordinates(self) -> Coordinates:
+        centre, scale = self.sticks().moments()
+        # NumPyro measures each stick from its share in a uniform table.
+        return {"prob": (centre + np.log(np.arange(centre.shape[-1], 0, -1)), scale)}
 
     def from_standard(self, z: Array) -> tuple[Parameters, Array]:
         return self.sticks().from_standard(z)
@@ -108,3 +108,20 @@ class Dirichlet(NamedTuple):
     def reduce(self, counts: Counts) -> Reduced:
         factor = Factor(self.sticks(), Trials(*self.tables.split(counts.n)))
         return Reduced(factor, lambda sticks, _: {"log_prob": self.tables.break_sticks(sticks["logit"])})
+
+
+class Beta(Dirichlet):
+    """The Dirichlet of one table of two cells, which is known by the probability of the second."""
+
+    def coordinates(self) -> Coordinates:
+        centre, scale = self.sticks().moments()
+        return {"prob": (-centre[:, 0], scale[:, 0])}
+
+
+class StickBreaking(NamedTuple):
+    """Many tables as one site of sticks."""
+
+    dirichlet: Dirichlet
+
+    def sample(self, name: Name) -> Parameters:
+        return {"log_prob": self.dirichlet.tables.break_sticks(self.dirichlet.sticks().sample(name)["logit"])}

@@ -1,17 +1,31 @@
 """A prior together with the statistics that it meets. A model's posterior is a product of these."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 from bayesnb.backend.arrays import Array
-from bayesnb.backend.deferred import numpyro
 from bayesnb.backend.randomness import Randomness
 from bayesnb.errors import InputError
 
 # Named arrays with the axes (..., class, column or cell).
 type Parameters = dict[str, Array]
-# The three ways in which closed forms turn statistics into predictions.
-type Rule = Literal["mle", "map", "exact"]
+# Where a distribution lies, in each parameter's unconstrained space: a centre and a scale.
+type Coordinates = dict[str, tuple[Array, Array]]
+# An array (class, column). A user may state a number, a mapping by class label, or None for the default.
+type Hyperparameter = Any
+
+
+class Name(NamedTuple):
+    """The names of a prior's NumPyro sites: `Name("Age")("mean")` is "Age_mean"."""
+
+    stem: str
+    # Tells apart the sites of two columns whose names are spelt alike.
+    tail: str = ""
+    # Tells apart two priors of one stem, whose parameters differ.
+    serial: int = 0
+
+    def __call__(self, parameter: str) -> str:
+        return f"{self.stem}_{parameter}{self.tail}"
 
 
 class NoModeError(InputError):
@@ -36,9 +50,6 @@ class Prior(Protocol):
     def dimension(self) -> int:
         """How many numbers one draw holds."""
 
-    def sample(self, name: str) -> Parameters:
-        """Declare the NumPyro sites."""
-
     def draw(self, randomness: Randomness, leading: tuple[int, ...]) -> Parameters:
         """Independent draws, on new leading axes."""
 
@@ -60,17 +71,23 @@ class Conjugate(Protocol):
         """Site values and log Jacobian at coordinates in which this distribution is nearly standard normal."""
 
 
+class Packable(Conjugate, Protocol):
+    """Independent distributions whose fields are all arrays of one shape, so that many can be laid end to end."""
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]: ...
+
+
+def of_column[Fields: tuple[Array, ...]](fields: Fields, column: int) -> Fields:
+    """A prior or statistics with the fields (class, column), for one column."""
+    return type(fields)(*(field[:, column] for field in fields))
+
+
 class Factor(NamedTuple):
     """A `Prior`, and statistics whose `log_likelihood(parameters)` is that of all the rows behind them."""
 
     prior: Any
     statistics: Any
-
-    def __call__(self, name: str) -> Parameters:
-        """This factor's part of the NumPyro model."""
-        parameters = self.prior.sample(name)
-        numpyro.factor(f"{name}_likelihood", self.statistics.log_likelihood(parameters))
-        return parameters
 
     @property
     def is_conjugate(self) -> bool:

@@ -1,16 +1,13 @@
 """Gamma priors on Poisson rates, and the totals that update them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from bayesnb.backend.arrays import Array, append_zero, namespace, ratio, special
-from bayesnb.backend.deferred import dist, numpyro
+from bayesnb.backend.arrays import Array, ClassByColumn, append_zero, namespace, ratio, remainder, special
 from bayesnb.backend.randomness import Randomness
-from bayesnb.conjugate.factor import Factor, NoModeError, Parameters, Reduced
+from bayesnb.conjugate.factor import Coordinates, Factor, Hyperparameter, NoModeError, Parameters, Reduced
 
 
 def log_gamma_moments(shape: Array) -> tuple[Array, Array]:
@@ -26,9 +23,9 @@ def log_gamma_moments(shape: Array) -> tuple[Array, Array]:
 class Totals(NamedTuple):
     """For each (class, column): the rows, the sum of their counts x, and the sum of log x!."""
 
-    n: Array
-    total: Array
-    log_factorials: Array
+    n: ClassByColumn
+    total: ClassByColumn
+    log_factorials: ClassByColumn
 
     def merge(self, other: Self) -> Self:
         return type(self)(*map(np.add, self, other))
@@ -39,11 +36,20 @@ class Totals(NamedTuple):
     def for_classes(self, index: Array) -> Self:
         return type(self)(*(append_zero(field, axis=0)[index] for field in self))
 
-    def pooled_mean(self) -> Array:
-        return ratio(self.total.sum(axis=0), self.n.sum(axis=0))
+    def pooled(self) -> Self:
+        return type(self)(*(field.sum(axis=0) for field in self))
 
-    def mle(self) -> Parameters:
-        return {"rate": ratio(self.total, self.n, self.pooled_mean())}
+    def without(self, x: Array, weight: Array) -> Self:
+        """The totals before `weight` copies of x were merged in, less the factorials, which no estimate reads."""
+        return self._replace(n=remainder(self.n, weight), total=remainder(self.total, weight * x))
+
+    @property
+    def mean(self) -> Array:
+        return ratio(self.total, self.n)
+
+    def mle(self, pooled: Self | None = None) -> Parameters:
+        """A class with no rows takes its column's pooled mean."""
+        return {"rate": ratio(self.total, self.n, (pooled or self.pooled()).mean)}
 
     def log_likelihood(self, parameters: Parameters) -> Array:
         rate = parameters["rate"]
@@ -56,8 +62,8 @@ class Totals(NamedTuple):
 class Gamma(NamedTuple):
     """λ ~ Gamma(shape, rate), whose mean is shape / rate."""
 
-    shape: Array
-    rate: Array
+    shape: Hyperparameter
+    rate: Hyperparameter
 
     def update(self, totals: Totals) -> Self:
         return type(self)(self.shape + totals.total, self.rate + totals.n)
@@ -83,11 +89,13 @@ class Gamma(NamedTuple):
     def dimension(self) -> int:
         return self.shape.size
 
-    def distribution(self) -> dist.Distribution:
-        return dist.Gamma(self.shape, self.rate).to_event()
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.shape.shape
 
-    def sample(self, name: str) -> Parameters:
-        return {"rate": numpyro.sample(f"{name}_rate", self.distribution())}
+    def coordinates(self) -> Coordinates:
+        mean, variance = log_gamma_moments(self.shape)
+        return {"rate": (mean - np.log(self.rate), np.sqrt(variance))}
 
     def from_standard(self, z: Array) -> tuple[Parameters, Array]:
         xp = namespace(z)

@@ -5,10 +5,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, append_zero, namespace, ratio, remainder
-from bayesnb.backend.deferred import dist, numpyro
+from bayesnb.backend.arrays import Array, ClassByColumn, append_zero, namespace, ratio, remainder
 from bayesnb.backend.randomness import Randomness
-from bayesnb.conjugate.factor import Factor, NoModeError, Parameters, Reduced
+from bayesnb.conjugate.factor import Coordinates, Factor, Hyperparameter, NoModeError, Parameters, Reduced
 from bayesnb.conjugate.gamma import Gamma
 
 _LOG_2PI = math.log(2 * math.pi)
@@ -24,9 +23,9 @@ class Moments(NamedTuple):
     Raw sums of squares would cancel when the mean dwarfs the spread.
     """
 
-    n: Array
-    mean: Array
-    squares: Array
+    n: ClassByColumn
+    mean: ClassByColumn
+    squares: ClassByColumn
 
     def merge(self, other: Self) -> Self:
         n = self.n + other.n
@@ -87,10 +86,10 @@ class NormalGamma(NamedTuple):
     default, which scales to the column. `strength` is the number of rows that the prior mean is worth.
     """
 
-    mean: Array = None
-    strength: Array = None
-    shape: Array = None
-    rate: Array = None
+    mean: Hyperparameter = None
+    strength: Hyperparameter = None
+    shape: Hyperparameter = None
+    rate: Hyperparameter = None
 
     @classmethod
     def matching(cls, draws: Parameters) -> Self:
@@ -133,11 +132,13 @@ class NormalGamma(NamedTuple):
     def dimension(self) -> int:
         return 2 * self.mean.size
 
-    def sample(self, name: str) -> Parameters:
-        precision = numpyro.sample(f"{name}_precision", self.precision.distribution())
-        sd = (self.strength * precision) ** -0.5
-        mean = numpyro.sample(f"{name}_mean", dist.Normal(self.mean, sd).to_event())
-        return {"mean": mean, "precision": precision}
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return self.mean.shape
+
+    def coordinates(self) -> Coordinates:
+        sd = np.sqrt(self.rate / (self.shape * self.strength))
+        return {"mean": (self.mean, sd), "precision": self.precision.coordinates()["rate"]}
 
     def from_standard(self, z: Array) -> tuple[Parameters, Array]:
         xp, half = namespace(z), self.mean.size

@@ -8,9 +8,9 @@ from scipy.special import bdtrc
 
 from bayesnb.backend.arrays import Array, evenly_spaced
 from bayesnb.data.table import Table, as_levels
+from bayesnb.encoding.source import Column
 from bayesnb.errors import listed
-from bayesnb.families.base import Block, KnownLevels
-from bayesnb.families.source import Column
+from bayesnb.families.base import KnownLevels, Likelihood
 
 # A batch is judged by this many rows, and its numbers by fewer still.
 _ROWS_OF_LEVELS, _ROWS_OF_NUMBERS = 2048, 32
@@ -25,12 +25,12 @@ class Familiar(NamedTuple):
     ranges: Array  # (low or high, number)
 
     @classmethod
-    def of(cls, blocks: Iterable[Block]) -> Self:
+    def of(cls, likelihoods: Iterable[Likelihood]) -> Self:
         levels: dict[Column, KnownLevels] = {}
         ranges: dict[Column, tuple[float, float]] = {}
-        for block in blocks:
-            levels |= block.known_levels()
-            ranges |= block.usual_ranges()
+        for likelihood in likelihoods:
+            levels |= likelihood.known_levels()
+            ranges |= likelihood.usual_ranges()
         return cls(levels, tuple(ranges), np.array(list(ranges.values())).reshape(-1, 2).T)
 
     def doubts(self, table: Table, *, every_level: bool = False) -> list[str]:

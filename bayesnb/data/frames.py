@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesnb.backend.arrays import Array
 from bayesnb.data.table import Table
-from bayesnb.families.source import Reader
+from bayesnb.encoding.source import Reader
 
 # Beyond this many columns pandas converts a slice of rows sooner than a loop over the columns does.
 _WIDE = 100

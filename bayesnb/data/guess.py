@@ -12,8 +12,8 @@ from bayesnb.backend.arrays import Array
 from bayesnb.data.frames import FrameTable, holds_numbers, parse_numbers
 from bayesnb.data.matrices import SparseTable
 from bayesnb.data.table import Table
+from bayesnb.encoding.tokens import UNSPACED
 from bayesnb.errors import InputError, listed
-from bayesnb.families.tokens import UNSPACED
 
 DROP = "drop"
 _FEW_INTEGERS = 10

@@ -8,14 +8,13 @@ import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
 from bayesnb.backend.arrays import Array
+from bayesnb.counting import Membership
 from bayesnb.data.foreign import in_pandas, plainly_typed, whole_characters
 from bayesnb.data.table import Table, factorise, plain_values
 from bayesnb.data.weights import WEIGHTINGS, Weighting, as_weights, interpret
+from bayesnb.encoding.order import as_objects, in_order, places, spelling
 from bayesnb.errors import InputError, listed, warn
-from bayesnb.families.base import Block
-from bayesnb.families.levels import as_objects, in_order, places, spelling
-from bayesnb.families.source import Membership
-from bayesnb.limits import MAX_CLASSES, require_room
+from bayesnb.limits import MAX_CLASSES, check_array_size
 from bayesnb.model.tally import Tally
 from bayesnb.priors.options import check_choice
 
@@ -76,11 +75,15 @@ class Labelled(NamedTuple):
                 table = table.take(np.flatnonzero(weight))
         labels, of_labels = _minus_one_as_gap(labels) if conventions.semi_supervised else (labels, [])
         table, of_weights = interpret(table, labels.outcome, conventions.weights)
-        return cls(table, labels, (*of_labels, *of_weights))
+        return cls(table, labels, (*_near_twins(labels.classes), *of_labels, *of_weights))
 
     @property
     def n_unlabelled(self) -> int:
         return int(np.count_nonzero(self.labels.outcome < 0))
+
+    def require_labels(self) -> None:
+        if not self.labels.classes:
+            raise InputError("No row has a label: every value of y is missing. Label at least one row of each class.")
 
     def take(self, rows: Array) -> "Labelled":
         labels = self.labels._replace(outcome=self.labels.outcome[rows])
@@ -89,22 +92,29 @@ class Labelled(NamedTuple):
     def with_labels(self) -> "Labelled":
         return self.take(np.flatnonzero(self.labels.outcome >= 0)) if self.n_unlabelled else self
 
+    def without_labels(self) -> tuple[Table, Array]:
+        """The rows that have no label, and how many observations each stands for."""
+        table = self.table.take(np.flatnonzero(self.labels.outcome < 0))
+        return table, Membership(
+            np.zeros(table.n_rows, dtype=np.intp), table.weight, 1, table.is_sampled
+        ).effective().copies
+
     def written_out(self) -> "Labelled":
         """Each count of k as k rows."""
         if self.table.weight is None or self.table.is_sampled:
             return self
         copies = np.ceil(self.table.weight)
-        require_room("The rows written out", "Pass some of the rows, or smaller counts.", rows=copies.sum())
+        check_array_size("The rows written out", "Pass some of the rows, or smaller counts.", rows=copies.sum())
         original = np.repeat(np.arange(len(copies)), copies.astype(np.intp))
         rows = self.take(original)
         return rows._replace(table=rows.table.weighted((self.table.weight / copies)[original]))
 
-    def tally(self, blocks: Sequence[Block], worth: float = 1.0) -> Tally:
-        """The labelled rows in fresh copies of these blocks, with their weights times `worth`."""
+    def tally(self, like: Tally, scale: float = 1.0) -> Tally:
+        """The labelled rows, read as those of another tally were, with their weights times `scale`."""
         rows = self.with_labels()
-        if worth != 1:
-            rows = rows._replace(table=rows.table.weighted(worth * rows.membership().copies))
-        return Tally.of([block.restart(rows.table) for block in blocks], self.labels.classes, rows.membership())
+        if scale != 1:
+            rows = rows._replace(table=rows.table.weighted(scale * rows.membership().copies))
+        return Tally.of(like.encode(rows.table), self.labels.classes, rows.membership())
 
     def outcome_among(self, classes: Sequence[Hashable]) -> Array:
         """Each row's index into these classes, or −1."""
@@ -127,6 +137,14 @@ class Labelled(NamedTuple):
         if (outcome < 0).any():
             weight = (outcome >= 0) * (1.0 if weight is None else weight)
         return Membership(np.maximum(outcome, 0), weight, len(tally.classes), tally.is_sampled)
+
+
+def _near_twins(labels: Sequence[Hashable]) -> list[str]:
+    spelt: dict[str, str] = {}
+    for label in labels:
+        if isinstance(label, str) and (twin := spelt.setdefault(label.strip().casefold(), label)) != label:
+            return [f"The labels {twin!r} and {label!r} count as two classes. If they are one, spell them alike."]
+    return []
 
 
 def _minus_one_as_gap(labels: Labels) -> tuple[Labels, list[str]]:
@@ -222,11 +240,6 @@ def _check_classes(labels: list[Any], n_rows: int) -> None:
             f"y has {len(labels):,} distinct labels, and the limit is {MAX_CLASSES:,}. "
             "If it is continuous or an identifier, group it into classes, for example with pandas.qcut."
         )
-    spelt: dict[str, Any] = {}
-    for label in labels:
-        if isinstance(label, str) and (twin := spelt.setdefault(label.strip().casefold(), label)) != label:
-            warn(f"The labels {twin!r} and {label!r} count as two classes. If they are one, spell them alike.")
-            break
     if not all(isinstance(label, int | float) for label in labels):
         return
     odd = next((label for label in labels if not float(label).is_integer()), None)

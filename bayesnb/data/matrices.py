@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from bayesnb.backend.arrays import Array
+from bayesnb.backend.sparse import row_range
 from bayesnb.backend.threads import CACHE_CELLS, in_threads, row_blocks, workers_for
 from bayesnb.data.table import Table
-from bayesnb.families.entries import row_range
-from bayesnb.families.source import Coded, Column, Reader, Support
+from bayesnb.encoding.source import Coded, Column, Reader, Support
 
 # Integers are their own codes, and need no hashing, while their range times the columns is within this.
 _NARROW_RANGE = 2**18

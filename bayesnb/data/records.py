@@ -12,7 +12,7 @@ from bayesnb.data.foreign import encode_strings
 from bayesnb.data.frames import FrameTable
 from bayesnb.data.matrices import SparseTable
 from bayesnb.data.table import Table
-from bayesnb.families.source import Column
+from bayesnb.encoding.source import Column
 
 type Records = Sequence[Mapping[Column, Any]]
 # For each key, the rows that have it and their values.

@@ -16,11 +16,11 @@ from bayesnb.data.labels import Labelled
 from bayesnb.data.matrices import SparseTable
 from bayesnb.data.records import as_records, from_records
 from bayesnb.data.table import Table
+from bayesnb.encoding.order import in_order
+from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError, listed, warn
 from bayesnb.families import Family
-from bayesnb.families.base import Block
-from bayesnb.families.levels import in_order
-from bayesnb.families.source import Column, Reader
+from bayesnb.model.tally import Encoded
 from bayesnb.priors.options import fingerprint
 
 type Features = str | Family | Mapping[Any, str | Family] | None
@@ -99,8 +99,8 @@ class Schema:
         choices = {column: guess.family for column, guess in shown}
         return [*lines, f"To keep this choice without the notice, or to change it: features={choices!r}"]
 
-    def start(self, table: Table) -> list[tuple[Block, Reader]]:
-        return [family.start(columns, table) for family, columns in self.groups]
+    def encode(self, table: Table) -> list[Encoded]:
+        return [Encoded(family, *family.encoder(columns, table)) for family, columns in self.groups]
 
     def read(self, X: Any, owner: str = "the model") -> Table:
         """New rows under this schema's names. A row given as a mapping may leave out what is unknown."""

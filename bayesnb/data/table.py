@@ -15,8 +15,8 @@ from scipy import sparse
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.threads import blocks_within, in_threads, workers_for
 from bayesnb.data.foreign import encode_strings, whole_characters
+from bayesnb.encoding.source import Coded, Column, Reader, Support
 from bayesnb.errors import InputError
-from bayesnb.families.source import Coded, Column, Reader, Support
 from bayesnb.limits import MAX_MAGNITUDE
 
 

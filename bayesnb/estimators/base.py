@@ -3,9 +3,9 @@
 import copy
 import functools
 import os
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from abc import abstractmethod
+from collections.abc import Callable, Hashable
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,45 +16,26 @@ from sklearn.utils import Tags
 from bayesnb.analysis.names import Namer
 from bayesnb.backend.device import Device
 from bayesnb.data.costs import cost_matrix
-from bayesnb.data.familiar import Familiar
 from bayesnb.data.inputs import is_partitioned
 from bayesnb.data.labels import Conventions, Labelled, label_array, require_comparable
-from bayesnb.data.schema import Schema
 from bayesnb.data.table import Table
 from bayesnb.data.weights import Weighting
-from bayesnb.errors import InputError, listed, warn
+from bayesnb.errors import InputError, announce, listed
 from bayesnb.estimators.per_row import PerRowMixin
 from bayesnb.families import Family
+from bayesnb.fitted import Fitted
 from bayesnb.inference.nuts import Sampler
-from bayesnb.inference.predictor import in_blocks, probabilities
+from bayesnb.inference.predictor import Predictor, in_blocks, probabilities
 from bayesnb.priors.options import check_number, check_whole
+from bayesnb.training import Recipe
 
 # Levels and words are encoded for a whole table at once. A longer one goes piece by piece to bound the memory,
 # except to an accelerator, which is chosen by the size of the job.
 _ENCODED_AT_ONCE = 2**21
 
 
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """All that fitting produces. It is replaced in one step, so a failed or interrupted fit changes nothing."""
-
-    schema: Schema
-    predictor: Any
-    label_dtype: str | None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.schema, self.predictor, self.label_dtype)
-
-    @functools.cached_property
-    def familiar(self) -> Familiar:
-        return Familiar.of(self.predictor.blocks)
-
-
-class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
-    _fitted: Fitted
-    # Cross-validation sets this, so that the samplers of its folds share a compilation.
-    _room: dict[str, int] | None = None
-
+class Classifier[P: Predictor](PerRowMixin, ClassifierMixin, BaseEstimator):
+    _fitted: Fitted[P]
     weights: Weighting | None
     draws: int
     chains: int
@@ -72,7 +53,7 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
         return "_fitted" in vars(self)
 
     @property
-    def _state(self) -> Fitted:
+    def _state(self) -> Fitted[P]:
         if not self.__sklearn_is_fitted__():
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit(X, y) first.")
         return self._fitted
@@ -96,6 +77,18 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
         if not schema.named or not all(isinstance(column, str) for column in schema.columns):
             raise AttributeError("The model was not fitted on a table whose column names are all strings.")
         return np.array(schema.columns, dtype=object)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from these rows alone. A row of weight zero is left out."""
+        self._fitted = self._train(self._recipe(), X, y, sample_weight)
+        return self
+
+    @abstractmethod
+    def _recipe(self) -> Recipe: ...
+
+    @staticmethod
+    @abstractmethod
+    def _train(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[P]: ...
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """The log scores (row, class) whose softmax is `predict_proba`."""
@@ -127,7 +120,7 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
         # Both kinds of weight give the same average.
         conventions = self._conventions(fitted=True)._replace(weights="counts")
         rows = Labelled.of(table, y, sample_weight, conventions).with_labels()
-        require_labels(rows)
+        rows.require_labels()
         require_comparable(classes, rows.labels.classes)
         outcome, doubts = rows.outcome_among(classes), self._state.familiar.doubts(table)
         if (outcome < 0).any():
@@ -166,10 +159,9 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
         """Write the model to a file that `bayesnb.load` opens. A failed write leaves an earlier file whole."""
         from bayesnb.storage import Saved, write
 
-        state = {name: getattr(self._state, name) for name in ("schema", "predictor", "label_dtype")}
-        write(path, Saved(type(self).__name__, self.get_params(deep=False), state))
+        write(path, Saved(type(self).__name__, self.get_params(deep=False), self._state))
 
-    def _read(self, X: Any) -> tuple[Any, Table]:
+    def _read(self, X: Any) -> tuple[P, Table]:
         """A `Table` comes from within the package, where its doubts have been told already."""
         fitted = self._state
         table = fitted.schema.read(X, type(self).__name__)
@@ -190,19 +182,7 @@ class Classifier(PerRowMixin, ClassifierMixin, BaseEstimator):
             if self.target_accept >= 1:
                 raise InputError(f"target_accept must lie between 0 and 1, not {self.target_accept!r}.")
         seed, device = as_seed(self.random_state), Device.named(self.device)
-        return Sampler(self.draws, self.chains, self.warmup, self.target_accept, seed, device, self._room or {})
-
-
-def require_labels(rows: Labelled) -> None:
-    if not rows.labels.classes:
-        raise InputError("No row has a label: every value of y is missing. Label at least one row of each class.")
-
-
-def announce(lines: Sequence[str], n_left_out: int = 0) -> None:
-    """The one notice of a call."""
-    unlabelled = [f"Left out {n_left_out:,} rows that have no label."] if n_left_out else []
-    if lines or unlabelled:
-        warn("\n".join([*unlabelled, *lines]))
+        return Sampler(self.draws, self.chains, self.warmup, self.target_accept, seed, device)
 
 
 def as_seed(random_state: Any) -> int:

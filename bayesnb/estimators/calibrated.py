@@ -1,28 +1,29 @@
 """The calibrated estimator."""
 
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from bayesnb.analysis.intervals import DEFAULT_PROB
 from bayesnb.analysis.weights import summarise_weights
 from bayesnb.backend.device import Device
+from bayesnb.calibration.predictor import Calibrated
 from bayesnb.calibration.training import METHODS, calibrate
-from bayesnb.data.inputs import as_table, is_partitioned
-from bayesnb.data.labels import Labelled
-from bayesnb.data.schema import Features, Schema
+from bayesnb.data.schema import Features
 from bayesnb.data.weights import Weighting
-from bayesnb.estimators.base import Classifier, Fitted, announce, require_labels
+from bayesnb.errors import announce
+from bayesnb.estimators.base import Classifier
 from bayesnb.inference.diagnostics import Diagnostics
-from bayesnb.model.model import Assumptions
+from bayesnb.model.assumptions import Assumptions
 from bayesnb.priors.options import check_choice
+from bayesnb.training import Recipe
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-class CalibratedNaiveBayes(Classifier):
+class CalibratedNaiveBayes(Classifier[Calibrated]):
     """Naive Bayes that learns how much each column counts, and which columns act together.
 
     Parameters
@@ -70,26 +71,12 @@ class CalibratedNaiveBayes(Classifier):
         self.device = device
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from these rows alone. A row of weight zero is left out."""
-        check_choice("method", self.method, METHODS)
-        assumptions, sampler = Assumptions.of(class_prior=self.class_prior), self._sampler()
-        if is_partitioned(X):
-            from bayesnb.distributed import Partitions
+    _train = staticmethod(calibrate)
 
-            data: Any = Partitions(X, y, sample_weight, self._conventions())
-            given, count_all = data.sample, data.tally
-        else:
-            data = given = Labelled.of(as_table(X), y, sample_weight, self._conventions(), is_whole=True)
-            count_all = None
-        require_labels(given)
-        rows = given.with_labels()
-        schema = Schema.settle(rows.table, self.features)
-        fit = calibrate(rows, schema, self.features, self.method, assumptions, sampler, count_all)
-        assumptions.require_classes(fit.classes)
-        announce([*given.assumed, *schema.notice()], data.n_unlabelled)
-        self._fitted = Fitted(schema, fit, rows.labels.dtype)
-        return self
+    def _recipe(self) -> Recipe:
+        check_choice("method", self.method, METHODS)
+        assumptions = Assumptions.of(class_prior=self.class_prior)
+        return Recipe(self.method, self.features, self._conventions(), assumptions, self._sampler(), announce)
 
     @property
     def n_weighed_rows_(self) -> int:

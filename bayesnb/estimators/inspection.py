@@ -12,15 +12,16 @@ from bayesnb.analysis.ranking import rank
 from bayesnb.analysis.simulation import simulate
 from bayesnb.analysis.summary import summarise
 from bayesnb.data.labels import Labelled
-from bayesnb.errors import InputError
-from bayesnb.estimators.base import Classifier, announce, as_seed
+from bayesnb.errors import InputError, announce
+from bayesnb.estimators.base import Classifier, as_seed
+from bayesnb.inference.fit import Fit
 from bayesnb.priors.options import check_choice
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-class InspectableClassifier(Classifier):
+class InspectableClassifier(Classifier[Fit]):
     """A classifier whose predictor is a `Fit` of the generative model."""
 
     weights_: Any
@@ -81,7 +82,7 @@ class InspectableClassifier(Classifier):
         return X, pd.Series(self.classes_[outcome], name="outcome").infer_objects()
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
-        conventions, tally = self._conventions(fitted=True), self._state.predictor.model.tally
+        conventions, tally = self._conventions(fitted=True), self._state.predictor.joint.tally
         rows = Labelled.of(self._read(X)[1], y, sample_weight, conventions)
         lines = list(rows.assumed)
         if sample_weight is None and self.weights_ and rows.with_labels().table.n_rows != tally.class_counts.sum():

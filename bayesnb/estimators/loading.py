@@ -4,7 +4,7 @@ import os
 
 from bayesnb import storage
 from bayesnb.errors import InputError
-from bayesnb.estimators.base import Classifier, Fitted
+from bayesnb.estimators.base import Classifier
 from bayesnb.estimators.calibrated import CalibratedNaiveBayes
 from bayesnb.estimators.naive_bayes import NaiveBayes
 
@@ -21,9 +21,9 @@ def load(path: str | os.PathLike[str]) -> Classifier:
         raise InputError(f"Cannot load {path}: {saved.estimator!r:.60} is not an estimator here. Upgrade bayesnb.")
     try:
         model = _ESTIMATORS[saved.estimator](**saved.settings)
-        model._fitted = Fitted(**saved.state)
-        # A state that is not a model's should fail now, and not at the first prediction.
-        _ = model.classes_, model.n_features_in_
-    except (TypeError, AttributeError) as error:
-        raise InputError(f"Cannot load {path}: it does not hold a whole model. Fit and save it anew.") from error
+    except TypeError as error:
+        raise InputError(
+            f"Cannot load {path}: its settings are not those of a {saved.estimator}. Fit and save it anew."
+        ) from error
+    model._fitted = saved.fitted
     return model

@@ -1,32 +1,32 @@
 """The naive Bayes estimator."""
 
 from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 
+from bayesnb import training
+from bayesnb.analysis.arguments import arguments_for
 from bayesnb.backend.device import Device
-from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Conventions, Labelled
 from bayesnb.data.schema import Features
 from bayesnb.data.weights import Weighting
-from bayesnb.errors import InputError, UnavailableError
-from bayesnb.estimators.base import Fitted, announce
-from bayesnb.estimators.batch import Batch
+from bayesnb.encoding.order import spelling
+from bayesnb.errors import InputError, UnavailableError, announce
 from bayesnb.estimators.inspection import InspectableClassifier
-from bayesnb.estimators.semi_supervised import fit_with_unlabelled
-from bayesnb.families.levels import spelling
+from bayesnb.fitted import Fitted
+from bayesnb.inference.bridge import from_samples
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.left_out import left_out_joint
-from bayesnb.inference.methods import METHODS, infer, model_for
-from bayesnb.inference.nuts import Sampler
+from bayesnb.inference.methods import METHODS
 from bayesnb.inference.predictor import probabilities
-from bayesnb.model.model import Assumptions, Model
+from bayesnb.model.assumptions import Assumptions
+from bayesnb.model.generative import Model
 from bayesnb.priors.options import check_choice
-
-_FIT_WHOLE = "Use fit on all the rows, in memory."
+from bayesnb.training import Recipe
 
 
 class NaiveBayes(InspectableClassifier):
@@ -95,45 +95,43 @@ class NaiveBayes(InspectableClassifier):
 
     # Training
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from these rows alone. A row of weight zero is left out."""
-        assumptions, sampler = self._assumptions(), self._sampler()
-        if self.semi_supervised and not is_partitioned(X):
-            rows = Labelled.of(as_table(X), y, sample_weight, self._conventions(), is_whole=True)
-            if rows.n_unlabelled:
-                options = self.features, self.method, assumptions, sampler, self.unlabelled_weight
-                self._fitted = fit_with_unlabelled(rows, *options)
-                return self
-        batch = Batch.first(X, y, sample_weight, self.features, self._conventions(), is_whole=True)
-        assumptions.require_classes(batch.tally.classes)
-        self._announce(batch, "Fitting partitions", is_first=True)
-        return self._learn(batch, sampler)
+    _train = staticmethod(training.fit)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from these rows as well. The first batch settles the families and any bin edges.
 
         New classes, levels and words may come at any time, so `classes` is optional.
         """
-        is_first = not self.__sklearn_is_fitted__()
-        if is_first:
-            batch = Batch.first(X, y, sample_weight, self.features, self._conventions(), is_whole=False)
-        else:
-            known = self._batch("partial_fit")
-            more = known.like(X, y, sample_weight, self._conventions(fitted=True))
-            batch = known.merge(more)._replace(assumed=more.assumed)
-        self._announce(batch, "partial_fit", is_first=is_first)
-        return self._learn(batch if classes is None else batch.with_classes(classes), self._sampler(), "partial_fit")
+        fitted = self._state if self.__sklearn_is_fitted__() else None
+        self._fitted = training.update(self._recipe(fitted=fitted is not None), fitted, X, y, sample_weight, classes)
+        return self
 
     def merge(self, other: "NaiveBayes") -> Self:
         """A new model with this one's settings, equal to one fitted on the rows of both."""
         if not isinstance(other, NaiveBayes):
             raise InputError(f"A NaiveBayes merges only with another, not with a {type(other).__name__}.")
-        return clone(self)._learn(self._batch("merge").merge(other._batch("merge")), self._sampler())
+        return self._twin(training.merge(self._recipe(), self._state, other._state))
 
-    def _assumptions(self) -> Assumptions:
-        check_choice("method", self.method, METHODS)
-        return Assumptions.of(
+    def with_draws(self, samples: Mapping[str, Any]) -> Self:
+        """A new model whose posterior is these samples of `model_`, from any sampler or guide.
+
+        They map the names of its sites to arrays, with the axis (draw) or the axes (chain, draw) in front.
+        """
+        return self._twin(replace(self._state, predictor=from_samples(self._fit, self.model_, samples)))
+
+    def _twin(self, fitted: Fitted[Fit]) -> Self:
+        twin = clone(self)
+        twin._fitted = fitted
+        return twin
+
+    def _recipe(self, *, fitted: bool = False) -> Recipe:
+        check_choice("method", self.method, list(METHODS))
+        assumptions = Assumptions.of(
             concentration=self.concentration, class_prior=self.class_prior, class_concentration=self.class_concentration
+        )
+        conventions = self._conventions(fitted=fitted)
+        return Recipe(
+            self.method, self.features, conventions, assumptions, self._sampler(), announce, self.unlabelled_weight
         )
 
     def _conventions(self, *, fitted: bool = False) -> Conventions:
@@ -142,22 +140,6 @@ class NaiveBayes(InspectableClassifier):
             return Conventions(self.weights, self.semi_supervised)
         is_marked = self.semi_supervised and "-1" not in map(spelling, self._fit.classes)
         return Conventions(self.weights or self.weights_, is_marked)
-
-    def _announce(self, batch: Batch, what: str, *, is_first: bool) -> None:
-        if self.semi_supervised and batch.n_unlabelled:
-            raise UnavailableError(f"{what} needs a closed form, and unlabelled rows leave none. {_FIT_WHOLE}")
-        announce([*batch.assumed, *(batch.schema.notice() if is_first else [])], batch.n_unlabelled)
-
-    def _batch(self, what: str) -> Batch:
-        self._fit.require_closed_form(what, _FIT_WHOLE)
-        return Batch(self._state.schema, self.model_.tally, self._state.label_dtype)
-
-    def _learn(self, batch: Batch, sampler: Sampler, in_batches: str | None = None) -> Self:
-        model = model_for(self.method, batch.tally, self._assumptions())
-        if in_batches:
-            model.require_closed_form(in_batches, _FIT_WHOLE)
-        self._fitted = Fitted(batch.schema, infer(self.method, model, sampler), batch.label_dtype)
-        return self
 
     # What was learned
 
@@ -168,41 +150,34 @@ class NaiveBayes(InspectableClassifier):
     @property
     def model_(self) -> Model:
         """The generative NumPyro model, with the priors of this fit."""
-        return self._fit.model
+        return self._state.model
 
     @property
     def weights_(self) -> Weighting | None:
         """How the training rows' weights were read, or None if every row counted once."""
-        tally = self.model_.tally
+        tally = self._fit.joint.tally
         if tally.is_sampled:
             return "sampling"
-        return None if tally.squares is None or (tally.squares == tally.class_counts).all() else "counts"
+        return None if (tally.squares == tally.class_counts).all() else "counts"
 
     @property
     def diagnostics_(self) -> Diagnostics:
         """The worst R-hat, the least bulk ESS and the divergences of a NUTS fit."""
         if self._fit.run is None:
-            raise UnavailableError(f"method={self._fit.method!r} runs no sampler. Diagnostics need method='nuts'.")
+            raise UnavailableError("No sampler of ours ran for this model. Diagnostics need method='nuts'.")
         return self._fit.run.diagnostics
 
     @property
     def log_evidence_(self) -> float:
         """log p(X, y). It compares priors, on the same columns, levels and units."""
         self._fit.require_closed_form("log_evidence_", "Compare such models with az.compare on to_arviz(X, y).")
-        return self.model_.log_evidence()
+        return self._fit.joint.log_evidence()
 
-    def encode(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, Any]:
-        """The keyword arguments with which `model_` observes these rows."""
-        rows = self._labelled(X, y, sample_weight)
-        membership, everything = rows.membership(self.model_.classes), slice(0, rows.table.n_rows)
-        cells = {name: block.read(rows.table)(everything) for name, block in self.model_.blocks.items()}
-        return {
-            "rows": rows.table.n_rows,
-            "outcome": membership.outcome,
-            "cells": cells,
-            "weight": membership.effective().copies,
-            "label_weight": membership.copies * (self.model_.tally.worth.max() if membership.is_sampled else 1.0),
-        }
+    def encode(self, X: Any, y: Any = None, sample_weight: Any = None) -> dict[str, Any]:
+        """The keyword arguments with which `model_` observes these rows, with or without their labels."""
+        table = self._read(X)[1]
+        rows = self._labelled(table, [None] * table.n_rows if y is None else y, sample_weight)
+        return arguments_for(self._fit.joint, self.model_, rows)
 
     def loo_proba(self, X: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
         """For each training row, the class probabilities (row, class) from a fit without that row.
@@ -212,14 +187,14 @@ class NaiveBayes(InspectableClassifier):
         """
         fit = self._fit
         fit.require_closed_form("loo_proba", "Use sklearn.model_selection.cross_val_predict.")
-        table, counts = self._state.schema.read(X, "NaiveBayes"), fit.model.tally.class_counts
+        table, counts = self._state.schema.read(X, "NaiveBayes"), fit.joint.tally.class_counts
         conventions = self._conventions(fitted=True)._replace(weights=self.weights_ or "counts")
         membership = Labelled.of(table, y, sample_weight, conventions, keep_weightless=True).membership_in(
-            fit.model.tally
+            fit.joint.tally
         )
         if not np.allclose(membership.counts(), counts, rtol=1e-9, atol=0):
             raise InputError(
                 f"These are not the training rows: their classes weigh {membership.counts().tolist()}, and the "
                 f"model's {counts.tolist()}. Pass the X, y and sample_weight of the fit, or use predict_proba."
             )
-        return probabilities(fit, table.n_rows, left_out_joint(fit.model, table, membership))
+        return probabilities(fit, table.n_rows, left_out_joint(fit, table, membership))

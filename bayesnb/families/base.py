@@ -1,43 +1,47 @@
 """What every family provides.
 
-A `Family` holds the user's options. A `Block` is that family at work on some columns: their statistics,
-and the derivation from those to priors, likelihoods and predictions. A `Scorer` is a fitted density.
+A `Family` holds the user's options and declares the statistics: how cells are encoded and counted, the prior, and
+the `distribution` of a cell. NumPyro's sites, simulated rows and reference scores all follow from that declaration.
+A `Likelihood` is the family at work on some counted columns. It adds quicker routes to the same numbers.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array
-from bayesnb.backend.deferred import numpyro
-from bayesnb.backend.device import Device
-from bayesnb.conjugate.factor import Factor, Parameters, Rule, Statistics
-from bayesnb.families.source import Cells, Column, Membership, Reader, Source
+from bayesnb.backend.arrays import Array, PerClass, PerRow, Shares, Terms
+from bayesnb.conjugate.factor import Factor, Parameters, Statistics
+from bayesnb.conjugate.rules import Rule
+from bayesnb.counting import Membership
+from bayesnb.encoding.base import Encoder
+from bayesnb.encoding.source import Cells, Column, Reader, Source
+from bayesnb.families.part import Part, Variable
+from bayesnb.scoring.base import Kernel, Scorer
+
+if TYPE_CHECKING:
+    from numpyro.distributions import Distribution
 
 
-class Setting(NamedTuple):
-    """What a block needs to know of the model around it."""
+class Context(NamedTuple):
+    """What a family needs to know of the model around it."""
 
-    classes: tuple[Hashable, ...] = ()
-    class_counts: Array = None
-    concentration: Any = None
-    rule: Rule = "exact"
+    classes: tuple[Hashable, ...]
+    class_sizes: PerClass
+    # The least concentration that a table may be given.
+    floor: float = 0.0
     # Tells apart the blocks of one family: "", "2", "3" and so on.
     suffix: str = ""
 
 
-class Variable(NamedTuple):
-    """A parameter as users read it: in the column's own units, under the column's own names."""
+class Removal(NamedTuple):
+    """The training rows as they were counted, and what leaving out each one takes away."""
 
-    column: Column
-    name: str
-    values: Array  # (..., class) or (..., class, level); without the class axis if `shared`
-    levels: Sequence[Hashable] | None = None
-    shared: bool = False
+    counted: Membership
+    removed: Membership
 
 
 class KnownLevels(NamedTuple):
@@ -47,25 +51,9 @@ class KnownLevels(NamedTuple):
     novelty: float
 
 
-class Scorer(ABC):
-    """Log densities of cells under each class. Whatever drops out scores zero."""
-
-    @abstractmethod
-    def terms(self, cells: Cells) -> Array:
-        """(row, term, class)"""
-
-    def total(self, cells: Cells) -> Array:
-        """(row, class). At given parameters JAX can trace this."""
-        return self.terms(cells).sum(axis=1)
-
-    def bulk(self, cells: Cells, device: Device) -> Array:
-        """`total` by the quickest route, for many rows on the host."""
-        return self.total(cells)
-
-
 @dataclass(frozen=True)
 class Family(ABC):
-    """The options of a likelihood and its prior. Columns with equal options share one block."""
+    """The options of a likelihood and its prior. Columns with equal options are counted and scored together."""
 
     name: ClassVar[str]
     # Whether cells are numbers, as opposed to levels or text.
@@ -73,6 +61,9 @@ class Family(ABC):
     # Whether a row is a bag of words, as opposed to one value in each column.
     bag_of_words: ClassVar[bool] = False
     registry: ClassVar[dict[str, type["Family"]]] = {}
+
+    # The NumPyro distribution of a cell, from keyword parameters that broadcast.
+    distribution: ClassVar[Callable[..., "Distribution"]]
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -82,76 +73,86 @@ class Family(ABC):
         """How these columns divide into blocks."""
         return [columns]
 
+    def under(self, concentration: object) -> Self:
+        """With the estimator's concentration, if the family has one and sets none itself."""
+        return self
+
     @abstractmethod
-    def start(self, columns: Sequence[Column], source: Source) -> tuple["Block", Reader]:
-        """A block that knows the table's levels, edges or words but has counted nothing, and its reader."""
+    def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Encoder, Reader]:
+        """An encoder that knows the table's levels, edges or words, and its reader."""
+
+    @abstractmethod
+    def count(self, encoder: Any, cells: Cells, membership: Membership) -> Statistics: ...
+
+    def modelled(self, encoder: Any, statistics: Any, context: Context) -> tuple[Encoder, Statistics]:
+        """What the model describes of all that was counted. A further batch can change it."""
+        return encoder, statistics
+
+    @abstractmethod
+    def resolve_prior(self, statistics: Any, context: Context) -> object:
+        """The conjugate prior: what the options state, and for the rest defaults that scale to the statistics."""
+
+    @property
+    @abstractmethod
+    def likelihood(self) -> type["Likelihood"]: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Block(ABC):
+class Likelihood[E: Encoder, S: Statistics, P](ABC):
     family: Any
-    columns: Sequence[Column]
-    statistics: Any = field(default=None, kw_only=True)
-    # Statistics that settle the default priors in place of the block's own, which EM keeps changing.
-    reference: Any = field(default=None, kw_only=True)
-    setting: Setting = field(default=Setting(), kw_only=True)
+    encoder: E
+    statistics: S
+    prior: P
+    context: Context
 
-    # From rows to statistics
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle leaves out the caches."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    @abstractmethod
-    def read(self, source: Source) -> Reader: ...
-
-    @abstractmethod
-    def tally(self, cells: Cells, membership: Membership) -> Statistics:
-        """The statistics of these rows."""
-
-    def restart(self, source: Source) -> tuple["Block", Reader]:
-        """`Family.start` for a further batch, keeping whatever the first batch settled."""
-        return self.family.start(self.columns, source)
-
-    def merge(self, other: Self) -> Self:
-        """A block of the rows of both, whose classes are already aligned."""
-        return replace(self, statistics=self.statistics.merge(other.statistics))
-
-    @property
-    def width(self) -> int:
-        """Roughly the cells in an encoded row, which sets how many rows are handled at once."""
-        return len(self.columns)
-
-    @property
-    def overhead(self) -> int:
-        """How many cells a chunk should hold for each class, to outweigh the cost of its own statistics."""
-        return 4 * self.width
-
-    @property
-    def scaling(self) -> Any:
-        """The statistics that default priors scale to."""
-        return self.statistics if self.reference is None else self.reference
-
-    # The model
-
-    @abstractmethod
-    def make_factors(self) -> dict[str, Factor]:
-        """Priors with their statistics, by the suffix of their site names. Their parameters' names differ."""
+    # The declaration, column by column
 
     @cached_property
     def factors(self) -> dict[str, Factor]:
-        return self.make_factors()
+        """Priors with their statistics, by a suffix to the block's name. Their parameters' names differ."""
+        return {"": self.factor(self.prior, self.statistics)}
+
+    def factor(self, prior: P, statistics: S) -> Factor:
+        """Of all the columns or of one. A prior that the user stated as distributions takes over here."""
+        return Factor(prior, statistics)
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return list(self.split())
+
+    @abstractmethod
+    def split(self) -> Iterator[Part]:
+        """A part for each term that has parameters."""
+
+    @abstractmethod
+    def join(self, draws: Mapping[Part, Parameters], n_draws: int) -> Parameters:
+        """The draws of the parts' sites, as draws of all the columns."""
+
+    def variables(self, parameters: Parameters) -> Iterator[Variable]:
+        return (variable for part in self.parts for variable in part.variables(parameters))
+
+    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: PerRow) -> dict[Column, Array]:
+        """A value in each column for each outcome, as a user would have typed it."""
+        drawn = {part.index: part.draw(rng, part.select(parameters), outcome) for part in self.parts}
+        return self.encoder.decode(rng, drawn, len(outcome))
 
     def log_constant(self) -> float:
         """What the training rows' log density holds beyond the factors: Jacobians and bin widths."""
         return 0.0
 
-    @abstractmethod
-    def observe(self, parameters: Parameters, outcome: Array, cells: Cells | None) -> None:
-        """Declare the NumPyro sites of rows, inside a plate over them. Without cells, generate them."""
+    # Quick routes, for all the columns at once
 
-    # Prediction. The class axis of `parameters` may have any length, so draws can be folded into it.
+    def count(self, cells: Cells, membership: Membership) -> S:
+        """The statistics of other rows, under this encoder."""
+        return self.family.count(self.encoder, cells, membership)
 
     @property
     @abstractmethod
-    def likelihood(self) -> partial[Any]:
-        """From parameters to their scorer: a plain function and its arrays, which JAX can take apart."""
+    def kernel(self) -> Kernel: ...
 
     @abstractmethod
     def predictive(self) -> Scorer:
@@ -162,57 +163,22 @@ class Block(ABC):
         """The posterior predictive, estimated from draws (draw, class, ...)."""
 
     @abstractmethod
-    def left_out(self, cells: Cells, membership: Membership) -> Array:
-        """Terms of training rows under the setting's rule, each with its own copies taken out of the fit."""
+    def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:
+        """For a slice of the training rows, the terms that a fit without each row would give it."""
 
-    def left_out_of_all(self, read: Reader, membership: Membership, counted: Membership) -> Callable[[slice], Array]:
-        """`left_out` for slices of all the training rows, at which a block may take a second look."""
-        return lambda rows: self.left_out(read(rows), membership.rows(rows))
+    # What users are told
 
-    @abstractmethod
-    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:
-        """A value in each column for each outcome, as a user would have typed it."""
-
-    # Reporting
-
-    @property
-    def terms(self) -> Sequence[Column]:
-        """Names along the term axis of this block's scorers."""
-        return self.columns
-
-    def itemise(self, scorer: Scorer, cells: Cells) -> tuple[Sequence[Hashable], Array]:
+    def itemise(self, scorer: Any, cells: Cells) -> tuple[Sequence[Hashable], Terms]:
         """The terms in as much detail as there is, with their names."""
-        return self.terms, scorer.terms(cells)
+        return self.encoder.terms, scorer.terms(cells)
 
     @abstractmethod
-    def variables(self, parameters: Parameters) -> Iterator[Variable]: ...
-
-    @abstractmethod
-    def information(self, draws: Parameters, shares: Array) -> tuple[Sequence[Hashable], Array]:
-        """Mutual information with the class in nats, (draw, column or word), given shares (draw, class)."""
-
-    def comparable(self, values: Array) -> Array:
-        """A column's numbers on the scale of those that `simulate` makes."""
-        return values
+    def information(self, draws: Parameters, shares: Shares) -> tuple[Sequence[Hashable], Array]:
+        """Mutual information with the class in nats, (draw, column or word)."""
 
     def usual_ranges(self) -> dict[Column, tuple[float, float]]:
         """For columns of numbers, bounds beyond which a value lies far from those of training."""
         return {}
 
-    def known_levels(self) -> dict[Column, "KnownLevels"]:
+    def known_levels(self) -> dict[Column, KnownLevels]:
         return {}
-
-    def notes(self) -> dict[Column, str]:
-        """What a user should know about some of the columns."""
-        return {}
-
-
-def observe_column(column: Column, distribution: Any, values: Array | None, present: Array | None) -> None:
-    """The site of one column. Gaps are masked, so `values` must hold something in the support there."""
-    masked = distribution if values is None else distribution.mask(present)
-    numpyro.sample(f"x[{column}]", masked, obs=values)
-
-
-def fold_draws(draws: Parameters) -> Parameters:
-    """Parameters in which each (draw, class) is a class of its own."""
-    return {name: value.reshape(len(value) * value.shape[1], *value.shape[2:]) for name, value in draws.items()}

@@ -1,22 +1,52 @@
 """The base of a user's own family: any NumPyro likelihood of one number, with any priors."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, namespace, next_power_of_two, pad_rows
-from bayesnb.backend.deferred import is_distribution, jax, jnp
+from bayesnb.backend.arrays import Array, PerRow, Terms, Values, namespace, next_power_of_two, pad_rows
+from bayesnb.backend.deferred import dist, is_distribution, jax, jnp
 from bayesnb.backend.device import HOST
 from bayesnb.conjugate.factor import Factor, Parameters
+from bayesnb.conjugate.rules import Rule
+from bayesnb.counting import Membership
+from bayesnb.encoding.numbers import Numbers
+from bayesnb.encoding.source import Column, Reader, Source, Support
 from bayesnb.errors import UnavailableError
-from bayesnb.families.base import Block, Family, Scorer, Variable, observe_column
-from bayesnb.families.numeric import NumericBlock, widened
-from bayesnb.families.source import Column, Membership, Reader, Source, Support
+from bayesnb.families.base import Context, Family, Removal
+from bayesnb.families.numeric import NumericLikelihood, widened
 from bayesnb.priors.stated import Stated, check_stated
+from bayesnb.scoring.base import Scorer
+
+type Declaration = Callable[..., "dist.Distribution"]
+
+
+class Rows(NamedTuple):
+    """The values themselves, in place of statistics."""
+
+    x: PerRow
+    outcome: PerRow
+    weight: PerRow
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def scaled(self, factor: Array) -> Self:
+        return self._replace(weight=self.weight * factor[self.outcome])
+
+    def for_classes(self, index: Array) -> Self:
+        known = np.flatnonzero(index >= 0)
+        return self._replace(outcome=known[np.argsort(index[known])][self.outcome])
+
+
+class Scale(NamedTuple):
+    """The values to which the user's priors scale."""
+
+    x: PerRow
 
 
 @dataclass(frozen=True)
@@ -32,45 +62,59 @@ class CustomFamily(Family):
 
     @staticmethod
     @abstractmethod
-    def distribution(**parameters: Array) -> Any:
+    def distribution(**parameters: Array) -> "dist.Distribution":
         """The NumPyro distribution of a cell. The parameters are arrays that broadcast."""
 
     def groups(self, columns: Sequence[Column]) -> list[Sequence[Column]]:
         return [(column,) for column in columns]
 
-    def start(self, columns: Sequence[Column], source: Source) -> tuple[Block, Reader]:
-        return CustomBlock(self, columns).started(source)
+    def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Numbers, Reader]:
+        x = source.numbers(columns)(slice(0, source.n_rows))
+        with HOST.scope():
+            names = tuple(self.priors(x[~np.isnan(x)]))
+        return (encoder := Supported(columns, self, names)), encoder.read(source)
+
+    def count(self, encoder: Numbers, cells: Values, membership: Membership) -> Rows:
+        present = ~np.isnan(cells[:, 0])
+        return Rows(cells[present, 0], membership.outcome[present].astype(np.intp), membership.copies[present])
+
+    def resolve_prior(self, rows: Rows, context: Context) -> Scale:
+        return Scale(rows.x)
+
+    @property
+    def likelihood(self) -> type["CustomLikelihood"]:
+        return CustomLikelihood
 
 
-class Rows(NamedTuple):
-    """The values themselves, in place of statistics."""
+@dataclass(frozen=True, eq=False)
+class Supported(Numbers):
+    """Numbers within the support of a user's distribution, whose parameters have these names."""
 
-    x: Array
-    outcome: Array
-    weight: Array
+    family: CustomFamily
+    names: tuple[str, ...]
 
-    def merge(self, other: Self) -> Self:
-        return type(self)(*map(np.concatenate, zip(self, other, strict=True)))
+    def read(self, source: Source) -> Reader:
+        explanation = f"That is outside the support of the {self.family.name} family."
+        return source.numbers(self.columns, Support(self._is_outside, explanation))
 
-    def scaled(self, factor: Array) -> Self:
-        return self._replace(weight=self.weight * factor[self.outcome])
-
-    def for_classes(self, index: Array) -> Self:
-        known = np.flatnonzero(index >= 0)
-        return self._replace(outcome=known[np.argsort(index[known])][self.outcome])
+    def _is_outside(self, x: Values) -> Values:
+        with HOST.scope():
+            return ~np.isnan(x) & ~np.asarray(
+                self.family.distribution(**dict.fromkeys(self.names, np.array(0.5))).support(x)
+            )
 
 
 class RowLikelihood(NamedTuple):
     rows: Rows
-    distribution: Callable[..., Any]
+    distribution: Declaration
 
     def log_likelihood(self, parameters: Parameters) -> Array:
         x, outcome, weight = self.rows
-        own = {name: jnp.asarray(value)[outcome, 0] for name, value in parameters.items()}
+        own = {name: jnp.ravel(value)[outcome] for name, value in parameters.items()}
         return (weight * self.distribution(**own).log_prob(x)).sum()
 
 
-def log_densities(cells: Array, distribution: Callable[..., Any], parameters: Parameters) -> Array:
+def log_densities(cells: Array, distribution: Declaration, parameters: Parameters) -> Array:
     density, present = (
         distribution(**{name: value[:, 0] for name, value in parameters.items()}),
         ~jnp.isnan(cells),
@@ -81,10 +125,10 @@ def log_densities(cells: Array, distribution: Callable[..., Any], parameters: Pa
 
 @dataclass(frozen=True)
 class CustomDensity(Scorer):
-    distribution: Callable[..., Any]
+    distribution: Declaration
     parameters: Parameters
 
-    def terms(self, cells: Array) -> Array:
+    def terms(self, cells: Values) -> Terms:
         if namespace(*self.parameters.values()) is not np:
             return log_densities(cells, self.distribution, self.parameters)[:, None]
         with HOST.scope():
@@ -93,66 +137,50 @@ class CustomDensity(Scorer):
         return np.array(terms)[: len(cells), None]
 
 
-@dataclass(frozen=True, eq=False)
-class CustomBlock(NumericBlock):
-    def read(self, source: Source) -> Reader:
-        explanation = f"That is outside the support of the {self.family.name} family."
-        return source.numbers(self.columns, Support(self._is_outside, explanation))
+class CustomKernel(NamedTuple):
+    distribution: Declaration
 
-    def _is_outside(self, x: Array) -> Array:
+    def at(self, parameters: Parameters) -> CustomDensity:
+        return CustomDensity(self.distribution, parameters)
+
+
+class CustomLikelihood(NumericLikelihood[Rows, Scale]):
+    @cached_property
+    def _priors(self) -> Mapping[str, Any]:
         with HOST.scope():
-            names = self.family.priors(x[~np.isnan(x)] if self.statistics is None else self.statistics.x)
-            support = self.family.distribution(**dict.fromkeys(names, 0.5)).support
-            return ~np.isnan(x) & ~np.asarray(support(x))
-
-    def tally(self, cells: Array, membership: Membership) -> Rows:
-        present = ~np.isnan(cells[:, 0])
-        return Rows(cells[present, 0], membership.outcome[present].astype(np.intp), membership.copies[present])
+            priors = self.family.priors(self.prior.x)
+        check_stated(priors, list(priors))
+        return priors
 
     @property
-    def _distribution(self) -> Callable[..., Any]:
-        return jax.tree_util.Partial(self.family.distribution)
+    def names(self) -> Sequence[str]:  # type: ignore[override]
+        return sorted(self._priors)
 
-    def make_factors(self) -> dict[str, Factor]:
-        rows, classes = self.statistics, self.setting.classes
+    def factor(self, prior: Scale, rows: Rows, shape: tuple[int, ...] = (1,)) -> Factor:
+        classes = self.context.classes
         with HOST.scope():
-            priors = self.family.priors(self.scaling.x)
-            check_stated(priors, list(priors))
-            start = {name: np.full((len(classes), 1), _typical(prior)) for name, prior in priors.items()}
+            start = {name: np.full((len(classes), *shape), _typical(one)) for name, one in self._priors.items()}
         # Copies of a row with no weight let nearby row counts share a compilation.
         length = next_power_of_two(len(rows.x)) if len(rows.x) else 0
         padded = Rows(np.resize(rows.x, length), np.resize(rows.outcome, length), pad_rows(rows.weight, length))
-        return {"": Factor(Stated.of(priors, start, classes), RowLikelihood(padded, self._distribution))}
+        return Factor(Stated.of(self._priors, start, classes), RowLikelihood(padded, self.kernel.distribution))
 
-    def _given(self, parameters: Parameters, outcome: Array) -> Any:
-        return self.family.distribution(**{name: value[outcome, 0] for name, value in parameters.items()})
-
-    def observe(self, parameters: Parameters, outcome: Array, cells: Array | None) -> None:
-        distribution = self._given(parameters, outcome)
-        present = None if cells is None else ~jnp.isnan(cells[:, 0])
-        values = None if cells is None else jnp.nan_to_num(cells[:, 0], nan=self.statistics.x[0])
-        observe_column(self.columns[0], distribution, values, present)
+    def factor_of(self, column: int) -> Factor:
+        return self.factor(self.prior, self.statistics, ())
 
     @property
-    def likelihood(self) -> partial[Any]:
-        return partial(CustomDensity, self._distribution)
+    def kernel(self) -> CustomKernel:
+        return CustomKernel(jax.tree_util.Partial(self.family.distribution))
 
     def predictive(self) -> Scorer:
         raise UnavailableError(f"The {self.family.name} family has no closed form. Use method='nuts'.")
 
-    def left_out(self, cells: Array, membership: Membership) -> Array:
+    def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:
         raise UnavailableError(f"The {self.family.name} family has no closed form. Use cross-validation.")
 
-    def draw_cells(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> Array:
-        with HOST.scope():
-            return np.asarray(self._given(parameters, outcome).sample(jax.random.key(rng.integers(2**31))))[:, None]
-
     def usual_ranges(self) -> dict[Column, tuple[float, float]]:
-        x = self.statistics.x
-        return {self.columns[0]: widened(x.min(), x.max())} if len(x) else {}
-
-    def variables(self, parameters: Parameters) -> Iterator[Variable]:
-        return (Variable(self.columns[0], name, value[..., 0]) for name, value in parameters.items())
+        x = self.prior.x
+        return {self.encoder.columns[0]: widened(x.min(), x.max())} if len(x) else {}
 
 
 def _typical(prior: Any) -> float:

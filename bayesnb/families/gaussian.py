@@ -1,29 +1,34 @@
 """Numbers: x | y=c ~ Normal(μ[c], 1 / τ[c]), with a Normal-Gamma prior on (μ, τ)."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache, cached_property, partial, reduce
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
-from bayesnb.backend.arrays import Array, ratio
-from bayesnb.backend.deferred import dist, jnp
-from bayesnb.backend.threads import row_blocks
+from bayesnb.backend.arrays import Array, PerRow, Terms, Values
+from bayesnb.backend.deferred import dist
+from bayesnb.backend.executor import ON_HOST
 from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.conjugate.normal_gamma import LEAST_VARIANCE, Moments, NormalGamma
+from bayesnb.conjugate.rules import Rule
+from bayesnb.counting import Membership, moments_of
+from bayesnb.encoding.numbers import Numbers
+from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.errors import InputError
-from bayesnb.families.base import Block, Family, Scorer, Variable, observe_column
-from bayesnb.families.bell import AveragedNormal, Bell
-from bayesnb.families.numeric import NumericBlock, usual_range, with_own_class
-from bayesnb.families.source import Column, Membership, Reader, Source
+from bayesnb.families.base import Context, Family, Removal
+from bayesnb.families.numeric import NumericLikelihood
 from bayesnb.priors.options import check_number, fill_in
 from bayesnb.priors.stated import Stated, check_stated
+from bayesnb.scoring.base import Scorer, with_own_class
+from bayesnb.scoring.normal import AveragedNormal, LocationScale, NormalKernel
 
 # Each way to state a spread, as the power of it that is the precision.
 _SPREADS = {"precision": 1.0, "variance": -1.0, "sd": -2.0}
-# A cell swamps the others if their squares are below this share of the whole, so that subtraction blurs them.
-_SWAMPED = 1e-5
+# A cell is an outlier if the others' squares are below this share of the whole, so that subtraction blurs them.
+_OUTLYING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -52,33 +57,30 @@ class Gaussian(Family):
                 f"distributions, not a {type(self.prior).__name__}."
             )
 
-    def start(self, columns: Sequence[Column], source: Source) -> tuple[Block, Reader]:
-        return GaussianBlock(self, columns).started(source)
+    @staticmethod
+    def distribution(mean: Array, sd: Array) -> "dist.Distribution":
+        return dist.Normal(mean, sd)
 
+    def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Numbers, Reader]:
+        return (encoder := Numbers(columns)), encoder.read(source)
 
-def moments_of(cells: Array, membership: Membership) -> Moments:
-    """One pass over the cells, measured from a value of their own class so that nothing cancels."""
-    indicator, outcome = membership.indicator(), membership.outcome
-    some_row = np.zeros(membership.n_classes, np.intp)
-    some_row[outcome] = np.arange(len(outcome))
-    origin, has_gaps = cells[some_row], np.isnan(cells.max(initial=0.0))
-    if has_gaps:
-        for label in np.flatnonzero(np.isnan(origin).any(axis=1)):
-            lacking, rows = np.flatnonzero(np.isnan(origin[label])), np.flatnonzero(outcome == label)
-            origin[label, lacking] = np.fmax.reduce(cells[np.ix_(rows, lacking)], initial=np.nan)
-    # The deviations take the cells' own memory layout.
-    by_column = cells.strides[0] < cells.strides[1]
-    deviation = origin.T.take(outcome, axis=1).T if by_column else origin.take(outcome, axis=0)
-    np.subtract(cells, deviation, out=deviation)
-    if has_gaps:
-        gaps = np.isnan(cells)
-        np.copyto(deviation, 0.0, where=gaps)
-        n = indicator @ (~gaps).astype(float)
-    else:
-        n = np.repeat(membership.counts()[:, None], cells.shape[1], axis=1)
-    shift = ratio(indicator @ deviation, n)
-    squares = indicator @ np.square(deviation, out=deviation) - n * shift**2
-    return Moments(n, np.where(n > 0, origin + shift, 0.0), np.maximum(squares, 0.0))
+    def count(self, encoder: Numbers, cells: Values, membership: Membership) -> Moments:
+        return moments_of(cells, membership)
+
+    def modelled(self, encoder: Numbers, moments: Moments, context: Context) -> tuple[Numbers, Moments]:
+        """A constant column carries no evidence."""
+        pooled = moments.pooled()
+        if (varies := pooled.variance > LEAST_VARIANCE).all():
+            return encoder, moments
+        return replace(encoder, constant=np.where(varies, np.nan, pooled.mean)), moments._replace(n=moments.n * varies)
+
+    def resolve_prior(self, moments: Moments, context: Context) -> NormalGamma:
+        stated = self.prior if isinstance(self.prior, NormalGamma) else None
+        return fill_in(stated, default_prior(moments), context.classes)
+
+    @property
+    def likelihood(self) -> type["GaussianLikelihood"]:
+        return GaussianLikelihood
 
 
 def default_prior(moments: Moments) -> NormalGamma:
@@ -96,109 +98,95 @@ def default_prior(moments: Moments) -> NormalGamma:
     return NormalGamma(pooled.mean, strength, 1.0, within)
 
 
-@dataclass(frozen=True, eq=False)
-class GaussianBlock(NumericBlock):
-    def tally(self, cells: Array, membership: Membership) -> Moments:
-        return moments_of(cells, membership)
+class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
+    names = ("mean", "sd")
 
-    @cached_property
-    def varies(self) -> Array:
-        """1 for each column that varied in training, and 0 for a constant one, which carries no evidence."""
-        return (self.scaling.pooled().variance > LEAST_VARIANCE).astype(float)
+    def natural(self, parameters: Parameters, column: int) -> Parameters:
+        return {"mean": parameters["mean"][..., column], "sd": parameters["precision"][..., column] ** -0.5}
 
-    def make_factors(self) -> dict[str, Factor]:
-        moments = self.statistics._replace(n=self.statistics.n * self.varies)
-        stated, default, classes = self.family.prior, default_prior(self.scaling), self.setting.classes
-        if not isinstance(stated, Mapping):
-            return {"": Factor(fill_in(stated, default, classes), moments)}
-        prior = {"mean": dist.Normal(default.mean, np.sqrt(default.rate / default.strength)), **stated}
-        if not prior.keys() & _SPREADS:
-            prior["precision"] = dist.Gamma(default.shape, default.rate)
-        start = fill_in(None, default, classes).update(moments).mode()
+    def factor(self, prior: NormalGamma, moments: Moments) -> Factor:
+        if not isinstance(self.family.prior, Mapping):
+            return Factor(prior, moments)
+        stated = {
+            "mean": dist.Normal(prior.mean, np.sqrt(prior.rate / prior.shape / prior.strength)),
+            **self.family.prior,
+        }
+        if not stated.keys() & _SPREADS:
+            stated["precision"] = dist.Gamma(prior.shape, prior.rate)
+        start = prior.update(moments).mode()
         start |= {name: start["precision"] ** (1 / power) for name, power in _SPREADS.items()}
-        return {"": Factor(Stated.of(prior, start, classes, _precision), moments)}
+        return Factor(Stated.of(stated, start, self.context.classes, _spreads), moments)
 
-    def observe(self, parameters: Parameters, outcome: Array, cells: Array | None) -> None:
-        mean, sd = parameters["mean"][outcome], parameters["precision"][outcome] ** -0.5
-        for j, column in enumerate(self.columns):
-            values = None if cells is None else jnp.nan_to_num(cells[:, j])
-            present = None if cells is None else ~jnp.isnan(cells[:, j]) & bool(self.varies[j])
-            observe_column(column, dist.Normal(mean[:, j], sd[:, j]), values, present)
+    def count(self, cells: Values, membership: Membership) -> Moments:
+        moments = moments_of(cells, membership)
+        return moments._replace(n=moments.n * self.encoder.varies)
 
     @property
-    def likelihood(self) -> partial[Any]:
-        return partial(Bell.normal, self.varies)
+    def kernel(self) -> NormalKernel:
+        return NormalKernel(self.encoder.varies)
 
     def predictive(self) -> Scorer:
-        return Bell.student(self.varies, self.factors[""].posterior)
+        return LocationScale.student(self.encoder.varies, self.factors[""].posterior)
 
     def averaged(self, draws: Parameters) -> Scorer:
-        return AveragedNormal.of(self.varies, draws)
+        return AveragedNormal.of(self.encoder.varies, draws)
 
-    def _without(self, cells: Array, membership: Membership) -> tuple[Moments, Moments, Array]:
-        """The moments of each cell's class and of its column without it, and whether it swamps either."""
-        moments = self.factors[""].statistics
-        x, weight = np.nan_to_num(cells), ~np.isnan(cells) * membership.copies[:, None] * self.varies
-        own, pooled = moments.of_rows(membership.outcome), moments.pooled()
-        own_rest, pooled_rest = own.without(x, weight), pooled.without(x, weight)
-        swamps = (own_rest.squares < _SWAMPED * own.squares) | (pooled_rest.squares < _SWAMPED * pooled.squares)
-        return own_rest, pooled_rest, swamps
+    def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:
+        student = partial(LocationScale.student, self.encoder.varies)
+        of_others = rule.density(self.factors[""], self.kernel.at, student)
+        pooled = self.statistics.pooled()
 
-    def left_out_of_all(self, read: Reader, membership: Membership, counted: Membership) -> Callable[[slice], Array]:
-        def tally_of_swamped(rows: slice) -> Moments:
-            cells, own = read(rows), membership.rows(rows)
-            is_out = self._without(cells, own)[2] | (own.copies == 0)[:, None]
-            return moments_of(np.where(is_out, np.nan, cells), counted.rows(rows))
+        def without(cells: Values, removed: Membership) -> tuple[Moments, Moments, Values]:
+            """The moments of each cell's class and of its column without it, and whether it is an outlier in either."""
+            x, weight = np.nan_to_num(cells), ~np.isnan(cells) * removed.copies[:, None] * self.encoder.varies
+            own = self.statistics.of_rows(removed.outcome)
+            rest, pooled_rest = own.without(x, weight), pooled.without(x, weight)
+            return (
+                rest,
+                pooled_rest,
+                (rest.squares < _OUTLYING * own.squares) | (pooled_rest.squares < _OUTLYING * pooled.squares),
+            )
 
-        chunks = row_blocks(len(membership.outcome), self.width)
-        swamped = cache(lambda: reduce(Moments.merge, map(tally_of_swamped, chunks)))
-        return lambda rows: self.left_out(read(rows), membership.rows(rows), swamped)
+        def without_outliers(rows: slice) -> Moments:
+            cells, counted = read(rows), removal.counted.rows(rows)
+            is_out = without(cells, removal.removed.rows(rows))[2] | (counted.copies == 0)[:, None]
+            return moments_of(np.where(is_out, np.nan, cells), counted)
 
-    def left_out(self, cells: Array, membership: Membership, swamped: Callable[[], Moments] | None = None) -> Array:
-        """`swamped` counts the other cells afresh, for an outlier such as 999999999 that subtraction cannot undo."""
-        prior, moments = self.factors[""]
-        outcome, (rest, pooled_rest, swamps) = membership.outcome, self._without(cells, membership)
-        is_constant = pooled_rest.squares == 0
-        if swamped and swamps.any():
-            recounted = swamped().of_rows(outcome)
-            is_alone = swamps & np.isclose(recounted.n, rest.n, rtol=1e-9, atol=0)
-            rest = Moments(*np.where(is_alone, recounted, rest))
-            is_constant &= swamped().pooled().squares == 0
+        # Subtraction cannot undo a value such as 999999999, so the other cells are then counted afresh.
+        recounted = cache(
+            lambda: ON_HOST.reduce(without_outliers, Moments.merge, removal.counted.n_rows, self.encoder.width, 0)
+        )
 
-        def density(prior: NormalGamma, moments_used: Moments) -> Bell:
-            posterior = prior.update(moments_used)
-            if self.setting.rule == "exact":
-                return Bell.student(self.varies, posterior)
-            point = moments_used.mle(moments.pooled()) if self.setting.rule == "mle" else posterior.mode()
-            return Bell.normal(self.varies, point)
+        def terms(rows: slice) -> Terms:
+            cells, removed = read(rows), removal.removed.rows(rows)
+            outcome, (rest, pooled_rest, is_outlier) = removed.outcome, without(cells, removed)
+            is_constant = pooled_rest.squares == 0
+            if is_outlier.any():
+                others = recounted().of_rows(outcome)
+                rest = Moments(*np.where(is_outlier & np.isclose(others.n, rest.n, rtol=1e-9, atol=0), others, rest))
+                is_constant &= recounted().pooled().squares == 0
+            prior = NormalGamma(*(field.take(outcome, axis=0) for field in self.prior))
+            own = rule.density(Factor(prior, rest), self.kernel.at, student, pooled)
+            result = with_own_class(of_others.terms(cells), outcome, own.log_density(cells))
+            result[is_constant] = 0
+            return result
 
-        own = density(NormalGamma(*(field.take(outcome, axis=0) for field in prior)), rest)
-        terms = with_own_class(density(prior, moments).terms(cells), outcome, own.log_density(cells))
-        terms[is_constant] = 0
         return terms
 
-    def draw_cells(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> Array:
-        values = rng.normal(parameters["mean"][outcome], parameters["precision"][outcome] ** -0.5)
-        return np.where(self.varies, values, self.scaling.pooled().mean)
-
-    def variables(self, parameters: Parameters) -> Iterator[Variable]:
-        for j in np.flatnonzero(self.varies).tolist():
-            yield Variable(self.columns[j], "mean", parameters["mean"][..., j])
-            yield Variable(self.columns[j], "sd", parameters["precision"][..., j] ** -0.5)
+    def typical(self, parameters: Parameters, outcome: PerRow) -> Values:
+        """Evenly spaced quantiles, which need no NumPyro."""
+        each = len(outcome) // len(self.context.classes)
+        z = ndtri((np.arange(len(outcome)) % each + 0.5) / each)[:, None]
+        return parameters["mean"][outcome] + z * parameters["precision"][outcome] ** -0.5
 
     def usual_ranges(self) -> dict[Column, tuple[float, float]]:
         moments = self.statistics
-        typical = default_prior(moments).rate
-        ranges = usual_range(moments.mean, np.sqrt(np.maximum(moments.variance, typical)), moments.n)
-        return {
-            column: bounds for column, bounds, varies in zip(self.columns, ranges, self.varies, strict=True) if varies
-        }
-
-    def notes(self) -> dict[Column, str]:
-        constant = np.flatnonzero(self.varies == 0).tolist()
-        return {self.columns[j]: "constant in training, so it carries no evidence" for j in constant}
+        sd = np.sqrt(np.maximum(moments.variance, default_prior(moments).rate))
+        return self.ranges_around(moments.mean, sd, moments.n)
 
 
-def _precision(values: Parameters) -> Parameters:
+def _spreads(values: Parameters) -> Parameters:
+    """The precision that the likelihood reads and the sd that users read, from whichever spread was stated."""
     (name,) = values.keys() & _SPREADS
-    return {"precision": values[name] ** _SPREADS[name]}
+    precision = values[name] ** _SPREADS[name]
+    return {"precision": precision, "sd": precision**-0.5} | {name: values[name]}

@@ -1,26 +1,53 @@
-"""Amounts: zero with some probability, and otherwise log x | y=c ~ Normal."""
+"""Amounts: zero with some probability, and otherwise log x | y=c ~ Normal.
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+The family is a `Bernoulli` for being zero and a `Gaussian` for the logarithm, joined by a Jacobian.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, append_zero, namespace
-from bayesnb.backend.deferred import jnp, numpyro
-from bayesnb.backend.device import Device
-from bayesnb.conjugate.dirichlet import Counts
+from bayesnb.backend.arrays import Array, PerRow, Scores, Terms, Values
+from bayesnb.backend.executor import Executor
+from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.conjugate.normal_gamma import Moments, NormalGamma
-from bayesnb.conjugate.tables import Tables
-from bayesnb.families.base import Block, Family, Scorer, Variable
-from bayesnb.families.bell import Bell
-from bayesnb.families.categorical import Categorical, CategoricalBlock, Lookup
-from bayesnb.families.gaussian import Gaussian, GaussianBlock, moments_of
-from bayesnb.families.numeric import NumericBlock
-from bayesnb.families.source import Column, Membership, Reader, Source, Support
+from bayesnb.conjugate.rules import Rule
+from bayesnb.counting import Membership, counts_of, moments_of
+from bayesnb.encoding.amounts import Amounts, Split, logs_of
+from bayesnb.encoding.source import Column, Reader, Source
+from bayesnb.families.base import Context, Family, Likelihood, Removal
+from bayesnb.families.bernoulli import Bernoulli
+from bayesnb.families.gaussian import Gaussian, GaussianLikelihood
+from bayesnb.families.numeric import NumberPart, NumericLikelihood
+from bayesnb.families.part import Part
+from bayesnb.families.tabular import BinaryPart, TableLikelihood
 from bayesnb.priors.options import check_concentration
+from bayesnb.scoring.base import Scorer
+from bayesnb.scoring.normal import NormalKernel
+from bayesnb.scoring.tables import TableKernel
+
+
+class AmountStatistics(NamedTuple):
+    signs: Counts  # of the positive amounts and of the zeros
+    logs: Moments  # of the positive amounts
+
+    def merge(self, other: Self) -> Self:
+        return type(self)(self.signs.merge(other.signs), self.logs.merge(other.logs))
+
+    def scaled(self, factor: Array) -> Self:
+        return type(self)(self.signs.scaled(factor), self.logs.scaled(factor))
+
+    def for_classes(self, index: Array) -> Self:
+        return type(self)(self.signs.for_classes(index), self.logs.for_classes(index))
+
+
+class AmountPrior(NamedTuple):
+    signs: Dirichlet
+    logs: NormalGamma
 
 
 @dataclass(frozen=True)
@@ -38,43 +65,43 @@ class LogNormal(Family):
         Gaussian(self.prior)
         check_concentration(self.concentration)
 
-    def start(self, columns: Sequence[Column], source: Source) -> tuple[Block, Reader]:
-        return LogNormalBlock(self, columns).started(source)
+    @property
+    def of_signs(self) -> Bernoulli:
+        return Bernoulli(concentration=self.concentration)
 
+    @property
+    def of_logs(self) -> Gaussian:
+        return Gaussian(self.prior)
 
-class Amounts(NamedTuple):
-    zeros: Array  # (class, column)
-    logs: Moments  # of the positive amounts
+    def under(self, concentration: object) -> Self:
+        return replace(self, concentration=self.of_signs.under(concentration).concentration)
 
-    def merge(self, other: Self) -> Self:
-        return type(self)(self.zeros + other.zeros, self.logs.merge(other.logs))
+    def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Amounts, Reader]:
+        return (encoder := Amounts(columns, np.ones(len(columns), dtype=bool))), encoder.read(source)
 
-    def scaled(self, factor: Array) -> Self:
-        return type(self)(self.zeros * factor[:, None], self.logs.scaled(factor))
+    def count(self, encoder: Amounts, cells: Values, membership: Membership) -> AmountStatistics:
+        logs = moments_of(logs_of(cells), membership)
+        signs = counts_of(encoder.split.signs(cells), membership, encoder.tables)
+        return AmountStatistics(signs, logs._replace(n=logs.n * encoder.varies))
 
-    def for_classes(self, index: Array) -> Self:
-        return type(self)(append_zero(self.zeros, axis=0)[index], self.logs.for_classes(index))
+    def modelled(
+        self, encoder: Any, statistics: AmountStatistics, context: Context
+    ) -> tuple[Amounts, AmountStatistics]:
+        """Where training had no zero, one drops out like any unseen level."""
+        encoder, logs = self.of_logs.modelled(encoder, statistics.logs, context)
+        n = statistics.signs.n
+        encoder = replace(encoder, has_zeros=n[:, 1::2].any(axis=0))
+        kept = np.stack([np.ones_like(encoder.has_zeros), encoder.has_zeros], axis=-1).ravel()
+        return encoder, AmountStatistics(Counts(n[:, kept], encoder.tables), logs)
 
+    def resolve_prior(self, statistics: AmountStatistics, context: Context) -> AmountPrior:
+        return AmountPrior(
+            self.of_signs.resolve_prior(statistics.signs, context), self.of_logs.resolve_prior(statistics.logs, context)
+        )
 
-def _logs(x: Array) -> Array:
-    xp = namespace(x)
-    return xp.log(xp.where(x > 0, x, xp.nan))
-
-
-class Split(NamedTuple):
-    """From amounts to the cells of the two parts. Fields are (column)."""
-
-    positive_cell: Array
-    zero_cell: Array  # −1 if training had no zero, which then drops out like any unseen level
-    varies: Array
-
-    def signs(self, x: Array) -> Array:
-        xp = namespace(x, self.varies)
-        return xp.where(x > 0, self.positive_cell, xp.where(x == 0, self.zero_cell, -1))
-
-    def log_jacobian(self, x: Array) -> Array:
-        xp = namespace(x, self.varies)
-        return -xp.log(xp.where(x > 0, x, 1.0)) * self.varies
+    @property
+    def likelihood(self) -> type["LogNormalLikelihood"]:
+        return LogNormalLikelihood
 
 
 @dataclass(frozen=True)
@@ -83,116 +110,86 @@ class Hurdle(Scorer):
     signs: Scorer
     logs: Scorer
 
-    @classmethod
-    def of(cls, split: Split, parameters: Parameters) -> Self:
-        return cls(split, Lookup.of(0.0, parameters), Bell.normal(split.varies, parameters))
-
-    def terms(self, cells: Array) -> Array:
-        parts = self.signs.terms(self.split.signs(cells)) + self.logs.terms(_logs(cells))
+    def terms(self, cells: Values) -> Terms:
+        parts = self.signs.terms(self.split.signs(cells)) + self.logs.terms(logs_of(cells))
         return parts + self.split.log_jacobian(cells)[..., None]
 
-    def bulk(self, cells: Array, device: Device) -> Array:
-        parts = self.signs.bulk(self.split.signs(cells), device) + self.logs.bulk(_logs(cells), device)
+    def bulk(self, cells: Values, executor: Executor) -> Scores:
+        parts = self.signs.bulk(self.split.signs(cells), executor) + self.logs.bulk(logs_of(cells), executor)
         return parts + self.split.log_jacobian(cells).sum(axis=1, keepdims=True)
 
 
-@dataclass(frozen=True, eq=False)
-class LogNormalBlock(NumericBlock):
-    """A categorical block of signs and a Gaussian block of logarithms, joined by a Jacobian."""
+class HurdleKernel(NamedTuple):
+    split: Split
 
-    support = Support(lambda x: x < 0, "The lognormal family takes no negative numbers. Use 'binned' or 'gaussian'.")
+    def at(self, parameters: Parameters) -> Hurdle:
+        return Hurdle(self.split, TableKernel().at(parameters), NormalKernel(self.split.varies).at(parameters))
 
-    def tally(self, cells: Array, membership: Membership) -> Amounts:
-        return Amounts(membership.indicator() @ (cells == 0).astype(float), moments_of(_logs(cells), membership))
 
-    @cached_property
-    def _has_zeros(self) -> Array:
-        return self.scaling.zeros.any(axis=0)
+class LogNormalLikelihood(NumericLikelihood[AmountStatistics, AmountPrior]):
+    encoder: Amounts
 
     @cached_property
-    def _signs(self) -> CategoricalBlock:
-        levels = tuple(("positive", "zero") if has else ("positive",) for has in self._has_zeros)
-        tables, kept = (
-            Tables.of(1 + self._has_zeros),
-            np.stack([np.ones_like(self._has_zeros), self._has_zeros], -1),
-        )
-
-        def counts(amounts: Amounts) -> Counts:
-            return Counts(np.stack([amounts.logs.n, amounts.zeros], axis=-1)[:, kept], tables)
-
-        return CategoricalBlock(
-            Categorical(concentration=self.family.concentration),
-            [f"{column} is zero" for column in self.columns],
-            levels,
-            (1,) * len(levels),
-            statistics=counts(self.statistics),
-            reference=counts(self.scaling),
-            setting=self.setting,
+    def _signs(self) -> TableLikelihood:
+        return TableLikelihood(
+            self.family.of_signs, self.encoder.signs, self.statistics.signs, self.prior.signs, self.context
         )
 
     @cached_property
-    def _positives(self) -> GaussianBlock:
-        return GaussianBlock(
-            Gaussian(self.family.prior),
-            [f"log {column}" for column in self.columns],
-            statistics=self.statistics.logs,
-            reference=self.scaling.logs,
-            setting=self.setting,
+    def _logs(self) -> GaussianLikelihood:
+        return GaussianLikelihood(
+            self.family.of_logs, self.encoder, self.statistics.logs, self.prior.logs, self.context
         )
 
     @cached_property
-    def _split(self) -> Split:
-        starts = self._signs.tables.starts
-        return Split(starts, np.where(self._has_zeros, starts + 1, -1), self._positives.varies)
+    def factors(self) -> dict[str, Factor]:
+        return {"": self._logs.factors[""], ".zero": self._signs.factors[""]}
 
-    def make_factors(self) -> dict[str, Factor]:
-        return {"": self._positives.factors[""], ".zero": self._signs.factors[""]}
+    def split(self) -> Iterator[Part]:
+        encoder = self.encoder
+        for j in range(len(encoder.columns)):
+            if encoder.varies[j]:
+                yield NumberPart(self._logs, j, prefix="log_", label="log {}", own_cells=logs_of)
+            if encoder.has_zeros[j]:
+                yield BinaryPart(self._signs, j, prefix="zero_", label="{} is zero", own_cells=encoder.split.signs)
+
+    def _of(self, likelihood: Likelihood) -> list[Part]:
+        return [part for part in self.parts if part.likelihood is likelihood]
+
+    def join(self, draws: Mapping[Part, Parameters], n_draws: int) -> Parameters:
+        signs, logs = (
+            one.join({part: draws[part] for part in self._of(one)}, n_draws) for one in (self._signs, self._logs)
+        )
+        return signs | logs
+
+    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: PerRow) -> dict[Column, Array]:
+        amounts = self._logs.simulate(rng, parameters, outcome)
+        for part in self._of(self._signs):
+            amounts[part.column] *= 1 - part.draw(rng, part.select(parameters), outcome)
+        return amounts
 
     def log_constant(self) -> float:
-        logs = self.statistics.logs
-        return -float((logs.n * logs.mean * self._split.varies).sum())
-
-    def observe(self, parameters: Parameters, outcome: Array, cells: Array | None) -> None:
-        self._signs.observe(parameters, outcome, None if cells is None else self._split.signs(cells))
-        self._positives.observe(parameters, outcome, None if cells is None else _logs(cells))
-        if cells is not None:
-            numpyro.factor(f"jacobian[{self.columns[0]}]", jnp.sum(self._split.log_jacobian(cells), axis=1))
+        return -float((self.statistics.logs.n * self.statistics.logs.mean).sum())
 
     @property
-    def likelihood(self) -> partial[Any]:
-        return partial(Hurdle.of, self._split)
+    def kernel(self) -> HurdleKernel:
+        return HurdleKernel(self.encoder.split)
 
     def predictive(self) -> Scorer:
-        return Hurdle(self._split, self._signs.predictive(), self._positives.predictive())
+        return Hurdle(self.encoder.split, self._signs.predictive(), self._logs.predictive())
 
     def averaged(self, draws: Parameters) -> Scorer:
-        return Hurdle(self._split, self._signs.averaged(draws), self._positives.averaged(draws))
+        return Hurdle(self.encoder.split, self._signs.averaged(draws), self._logs.averaged(draws))
 
-    def left_out(self, cells: Array, membership: Membership) -> Array:
-        signs = self._signs.left_out(self._split.signs(cells), membership)
-        logs = self._positives.left_out(_logs(cells), membership)
-        return signs + logs + self._split.log_jacobian(cells)[..., None]
-
-    def _zero_prob(self, parameters: Parameters) -> Array:
-        return append_zero(np.exp(parameters["log_prob"]))[..., self._split.zero_cell]
-
-    def draw_cells(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> Array:
-        amounts = np.exp(np.clip(self._positives.draw_cells(rng, parameters, outcome), -230, 230))
-        return np.where(rng.random(amounts.shape) < self._zero_prob(parameters)[outcome], 0.0, amounts)
+    def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:
+        split = self.encoder.split
+        signs = self._signs.left_out(lambda rows: split.signs(read(rows)), removal, rule)
+        logs = self._logs.left_out(lambda rows: logs_of(read(rows)), removal, rule)
+        return lambda rows: signs(rows) + logs(rows) + split.log_jacobian(read(rows))[..., None]
 
     def usual_ranges(self) -> dict[Column, tuple[float, float]]:
-        of_logs = self._positives.usual_ranges()
+        has_zeros = dict(zip(self.encoder.columns, self.encoder.has_zeros, strict=True))
         return {
-            column: (0.0 if has_zeros else float(np.exp(bounds[0])), float(np.exp(min(bounds[1], 700))))
-            for column, name, has_zeros in zip(self.columns, self._positives.columns, self._has_zeros, strict=True)
-            if (bounds := of_logs.get(name))
+            column: (0.0 if has_zeros[column] else float(np.exp(low)), float(np.exp(min(high, 700))))
+            for column, (low, high) in self._logs.usual_ranges().items()
         }
-
-    def variables(self, parameters: Parameters) -> Iterator[Variable]:
-        zero_prob = self._zero_prob(parameters)
-        for j, column in enumerate(self.columns):
-            if self._split.varies[j]:
-                yield Variable(column, "log_mean", parameters["mean"][..., j])
-                yield Variable(column, "log_sd", parameters["precision"][..., j] ** -0.5)
-            if self._has_zeros[j]:
-                yield Variable(column, "zero_prob", zero_prob[..., j])

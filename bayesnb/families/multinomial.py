@@ -1,34 +1,32 @@
-"""Counts of words: each is drawn from θ[c], with a Dirichlet prior on θ.
+"""Counts of words: each word is drawn from θ[c], with a Dirichlet prior on θ.
 
-A row is scored as a sequence of given length, so no density here holds a multinomial coefficient.
+A row is scored as a sequence of given length, so no density here holds a multinomial coefficient. A document that
+is generated has a Poisson length, about its class's mean.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from bayesnb.backend.arrays import Array, log, ratio, remainder
-from bayesnb.backend.deferred import dist, jnp, numpyro
+from bayesnb.backend.arrays import Array, PerClass, PerRow, Scores, Shares, Terms, ratio, remainder
+from bayesnb.backend.deferred import dist, jnp
+from bayesnb.backend.sparse import Entries, Sparse, row_of_entry, row_sums
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Parameters
+from bayesnb.conjugate.rules import Rule
 from bayesnb.conjugate.tables import Tables
-from bayesnb.families.base import Block, Scorer, Variable
-from bayesnb.families.entries import Entries, class_totals, row_of_entry, row_sums, with_values
-from bayesnb.families.source import Column, Membership, Reader, Source, Support
-from bayesnb.families.tabular import (
-    TableBlock,
-    TableFamily,
-    cell_information,
-    draw_levels,
-    require_table_room,
-)
-from bayesnb.families.words import CompoundWords, Words, log_rising
-from bayesnb.limits import require_room
-
-_COUNTS = Support(lambda x: x < 0, "A count cannot be negative. For numbers of either sign use 'gaussian'.")
+from bayesnb.counting import Membership, sums_of
+from bayesnb.encoding.source import Column, Reader, Source
+from bayesnb.encoding.words import Documents, WordCounts
+from bayesnb.families.base import Context, Removal
+from bayesnb.families.part import Part
+from bayesnb.families.tabular import DirichletLikelihood, TableFamily, TablePart, cell_information, check_table_size
+from bayesnb.limits import check_array_size
+from bayesnb.scoring.base import Scorer
+from bayesnb.scoring.words import CompoundWords, WordKernel, Words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,136 +38,110 @@ class Multinomial(TableFamily):
     # Smoothing as heavy as for categories would swamp the few counts that most words have.
     default_concentration = 1.1
 
-    def start(self, columns: Sequence[Column], source: Source) -> tuple[Block, Reader]:
-        block = MultinomialBlock(self, columns)
-        return block, block.read(source)
+    def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Documents, Reader]:
+        return (encoder := WordCounts(columns)), encoder.read(source)
 
+    def count(self, encoder: Documents, cells: Sparse, membership: Membership) -> Counts:
+        check_table_size(encoder, membership.n_classes, cells.shape[1])
+        return Counts(sums_of(cells, membership), Tables.of([cells.shape[1]]))
 
-@dataclass(frozen=True, eq=False)
-class MultinomialBlock(TableBlock):
-    """Cells are a sparse array (row, word). All the columns make one term."""
-
-    @property
-    def width(self) -> int:
-        return 32
+    def modelled(self, encoder: Any, counts: Counts, context: Context) -> tuple[Documents, Counts]:
+        return replace(encoder, name=f"counts{context.suffix}") if context.suffix else encoder, counts
 
     @property
-    def overhead(self) -> int:
-        return len(self.columns) // 2
+    def likelihood(self) -> type["MultinomialLikelihood"]:
+        return MultinomialLikelihood
+
+
+class BagPart(TablePart):
+    """The family's distribution is that of one word."""
 
     @property
-    def terms(self) -> Sequence[Column]:
-        return (f"counts{self.setting.suffix}",)
+    def levels(self) -> Sequence[Hashable]:
+        return self.likelihood.encoder.words
 
     @property
-    def words(self) -> Sequence[Hashable]:
-        """The names of the modelled words."""
-        return self.columns
+    def mean_length(self) -> PerClass:
+        return ratio(self.likelihood.statistics.n.sum(axis=1), self.likelihood.context.class_sizes)
+
+    def observed(self, cells: Sparse) -> Entries:
+        return Entries.of(cells)
+
+    def given(self, theta: Parameters, outcome: PerRow, observed: Entries | None) -> tuple["dist.Distribution", object]:
+        if observed is None:
+            # Words in a Poisson number are independent Poisson counts.
+            return dist.Poisson(
+                jnp.asarray(self.mean_length[:, None] * self.distribution(theta).probs)[outcome]
+            ).to_event(1), None
+        own = self.log_prob(theta, observed)[jnp.arange(len(outcome)), outcome]
+        return dist.Unit(own), jnp.empty((len(outcome), 0))
+
+    def log_prob(self, theta: Parameters, observed: Entries) -> Scores:
+        return observed @ self.distribution(theta).logits.T
+
+    def draw(self, rng: np.random.Generator, theta: Parameters, outcome: PerRow) -> Sparse:
+        lengths = rng.poisson(self.mean_length[outcome % len(self.mean_length)])
+        check_array_size("The simulated documents", "Ask for fewer rows.", words=lengths.sum())
+        words = super().draw(rng, theta, np.repeat(outcome, lengths))
+        entries = np.ones(len(words), dtype=int), words, np.append(0, lengths.cumsum())
+        return sparse.csr_array(entries, (len(outcome), len(self.levels)))
+
+
+class MultinomialLikelihood(DirichletLikelihood[Documents]):
+    def split(self) -> Iterator[Part]:
+        if self.statistics.n.size:
+            yield BagPart(self, 0)
 
     @property
-    def position(self) -> Array | None:
-        """Each word's place among the modelled ones, or −1. None if all are modelled."""
-        return None
-
-    def read(self, source: Source) -> Reader:
-        counts = source.counts(self.columns, _COUNTS)
-
-        def without_gaps(rows: slice) -> Any:
-            cells = counts(rows)
-            # A stored zero would meet log 0 under MLE.
-            return cells if cells.data.min(initial=1) > 0 else with_values(cells, np.nan_to_num(cells.data))
-
-        return without_gaps
-
-    def tally(self, cells: Any, membership: Membership) -> Counts:
-        require_table_room(self, membership.n_classes, cells.shape[1])
-        return Counts(class_totals(cells, membership), Tables.of([cells.shape[1]]))
-
-    def _mean_lengths(self) -> Array:
-        return ratio(self.factors[""].statistics.n.sum(axis=1), self.setting.class_counts)
-
-    def observe(self, parameters: Parameters, outcome: Array, cells: Any | None) -> None:
-        site = f"x[{self.terms[0]}]"
-        if cells is None:
-            length = max(1, round(np.average(self._mean_lengths(), weights=self.setting.class_counts)))
-            numpyro.sample(site, dist.Multinomial(length, logits=parameters["log_prob"][outcome]))
-        else:
-            by_class = self.likelihood(parameters).total(Entries.of(cells))
-            numpyro.factor(site, by_class[jnp.arange(len(outcome)), outcome])
-
-    @property
-    def likelihood(self) -> partial[Any]:
-        return partial(Words.of, self.position)
+    def kernel(self) -> WordKernel:
+        return WordKernel()
 
     def predictive(self) -> Scorer:
-        return CompoundWords(self.position, self.factors[""].posterior)
+        return CompoundWords(self.factors[""].posterior)
 
     def averaged(self, draws: Parameters) -> Scorer:
         """A long document's likelihood, averaged directly, would rest on a few draws."""
-        return CompoundWords(self.position, Dirichlet.matching(draws["log_prob"], self.factors[""].statistics.tables))
+        return CompoundWords(Dirichlet.matching(draws["log_prob"], self.statistics.tables))
 
-    def survives(self, word: Array, removed: Array) -> Array:
-        """Whether each word would still be in the model with so much of its count removed."""
-        return np.ones(len(word), dtype=bool)
+    def surviving(self, cells: Sparse, removed: Membership) -> Array:
+        """For each entry, whether its word would still be in the model without the row."""
+        left = remainder(self.statistics.n.sum(axis=0)[cells.indices], cells.data * removed.copies[row_of_entry(cells)])
+        return self.encoder.is_common(left)
 
-    def left_out(self, cells: Any, membership: Membership) -> Array:
-        weights = self.smoothed_counts()
-        totals, n_words = weights.sum(axis=1), weights.shape[1]
-        if self.position is not None:
-            cells = cells[:, self.position >= 0]
-        row, word, x = row_of_entry(cells), cells.indices, cells.data
-        removed = x * membership.copies[row]
-        kept = self.survives(word, removed)
-        before = weights.T[word]
-        own = (np.arange(len(row)), membership.outcome[row])
-        after = before * kept[:, None]
-        # The prior's share stays, however small beside the count that goes.
-        counts = self.factors[""].statistics.n[own[1], word]
-        prior = np.broadcast_to(self.factors[""].prior.pseudo_counts(self.setting.rule), weights.shape)
-        after[own] = np.maximum(remainder(counts, removed) + prior[own[1], word], 0) * kept
-        totals = remainder(totals, row_sums(cells, before - after))
-        x, after[~kept] = x * kept, 1
-        length = row_sums(cells, x)
-        if self.setting.rule == "exact":
-            return (row_sums(cells, log_rising(after, x)) - log_rising(totals + (totals == 0), length))[:, None]
-        # A class left with no words at all is uniform.
-        shares = ratio(after, totals[row], 1 / np.maximum(n_words - row_sums(cells, 1.0 - kept), 1)[row, None])
-        return row_sums(cells, x[:, None] * log(shares))[:, None]
+    def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:
+        counts = self.statistics.n
+        pseudo_counts = np.broadcast_to(rule.pseudo_counts(self.prior), counts.shape)
+        weights = (counts + pseudo_counts).T.copy()
+        totals = weights.sum(axis=0)
 
-    def draw_documents(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> tuple[Array, Array]:
-        """The length of each document, and all their words in a row. Lengths follow the classes' means."""
-        means = self._mean_lengths()
-        lengths = rng.poisson(means[outcome % len(means)])
-        require_room("The simulated documents", "Ask for fewer rows.", words=lengths.sum())
-        if not lengths.any():
-            return lengths, np.zeros(0, dtype=np.intp)
-        return lengths, draw_levels(rng, parameters["log_prob"], np.repeat(outcome, lengths))
+        def terms(rows: slice) -> Terms:
+            cells, removed = read(rows), removal.removed.rows(rows)
+            row, word, kept = row_of_entry(cells), cells.indices, self.surviving(cells, removed)
+            before, outcome = weights[word], removed.outcome[row]
+            after = before * kept[:, None]
+            # The prior's share stays, however small beside the count that goes.
+            own = remainder(counts[outcome, word], cells.data * removed.copies[row]) + pseudo_counts[outcome, word]
+            after[np.arange(len(row)), outcome] = np.maximum(own, 0) * kept
+            total = remainder(totals, row_sums(cells, before - after))
+            # A class left with no words at all is uniform.
+            after[(total == 0)[row] | ~kept[:, None]] = 1
+            total = np.where(total > 0, total, np.maximum(len(weights) - row_sums(cells, 1.0 - kept), 1)[:, None])
+            x = cells.data * kept
+            return (row_sums(cells, rule.log_run(after, x)) - rule.log_run(total, row_sums(cells, x)))[:, None]
 
-    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:
-        require_room("The simulated counts", "Ask for fewer rows.", rows=len(outcome), columns=len(self.columns))
-        lengths, words = self.draw_documents(rng, parameters, outcome)
-        counts = np.zeros((len(self.columns), len(outcome)), dtype=np.int64)
-        np.add.at(counts, (words, np.repeat(np.arange(len(outcome)), lengths)), 1)
-        return dict(zip(self.columns, counts, strict=True))
+        return terms
 
-    def word_name(self, word: Hashable) -> Hashable:
-        return word
-
-    def itemise(self, scorer: Any, cells: Any) -> tuple[Sequence[Hashable], Array]:
+    def itemise(self, scorer: Words, cells: Sparse) -> tuple[Sequence[Hashable], Terms]:
         """The words that occur in these rows, and then the term that depends on length alone."""
-        place = cells.indices if self.position is None else self.position[cells.indices]
-        entry, length = np.flatnonzero(place >= 0), scorer.length(cells)
-        used, term = np.unique(place[entry], return_inverse=True)
+        encoder, length = self.encoder, scorer.length(cells)
+        used, term = np.unique(cells.indices, return_inverse=True)
         shape = {"rows": len(length), "words": len(used) + 1, "classes": length.shape[1]}
-        require_room("The explanation", "Explain fewer rows at a time.", **shape)
+        check_array_size("The explanation", "Explain fewer rows at a time.", **shape)
         terms = np.zeros(tuple(shape.values()))
-        terms[row_of_entry(cells)[entry], term] = scorer.entries(cells.indices[entry], cells.data[entry])
+        terms[row_of_entry(cells), term] = scorer.entries(cells.indices, cells.data)
         terms[:, -1] = length
-        return [*(self.word_name(self.words[word]) for word in used), f"{self.terms[0]} (length)"], terms
+        return [*(encoder.word_name(encoder.words[word]) for word in used), f"{encoder.terms[0]} (length)"], terms
 
-    def variables(self, parameters: Parameters) -> Iterator[Variable]:
-        return self.table_variables(parameters, [self.words])
-
-    def information(self, draws: Parameters, shares: Array) -> tuple[Sequence[Hashable], Array]:
+    def information(self, draws: Parameters, shares: Shares) -> tuple[Sequence[Hashable], Array]:
         """Each word's part of the information in one word of a document."""
-        return [self.word_name(word) for word in self.words], cell_information(draws, shares)
+        return list(map(self.encoder.word_name, self.encoder.words)), cell_information(draws, shares)

@@ -1,96 +1,81 @@
-"""What the families of plain numbers share."""
+"""What the families of plain numbers share: parameters with the axes (class, column)."""
 
-from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import rel_entr, softmax
 
-from bayesnb.backend.arrays import Array, log, ratio
-from bayesnb.backend.threads import row_blocks
-from bayesnb.conjugate.factor import Parameters
-from bayesnb.errors import warn
-from bayesnb.families.base import Block, Scorer, fold_draws
-from bayesnb.families.source import Column, Reader, Source, Support
+from bayesnb.backend.arrays import Array, ClassByColumn, PerRow, Shares, Values, log, ratio
+from bayesnb.backend.randomness import Randomness
+from bayesnb.conjugate.factor import Factor, Parameters, Statistics, of_column
+from bayesnb.encoding.numbers import Numbers
+from bayesnb.encoding.source import Column
+from bayesnb.families.base import Likelihood
+from bayesnb.families.part import Observed, Part
+from bayesnb.scoring.averaged import Averaged
+from bayesnb.scoring.base import Scorer, fold_draws
 
-# An average over draws is trusted when it rests on this many of them in effect, or on a tenth of them.
-_ENOUGH_DRAWS = 100
 _INFORMATION_ROWS = 1000
 
 
-def average_over_draws(logs: Array, axis: int) -> tuple[Array, Array]:
-    """log mean exp along the axis of draws, and whether enough of them contribute to trust it."""
-    peak = np.maximum(logs.max(axis=axis, keepdims=True), np.finfo(float).min)
-    weights = np.exp(logs - peak)
-    total, n_draws = weights.sum(axis=axis), logs.shape[axis]
-    sound = total**2 >= min(_ENOUGH_DRAWS, n_draws / 10) * np.square(weights, out=weights).sum(axis=axis)
-    return peak.squeeze(axis) + log(total / n_draws), sound
+class NumberPart(Part):
+    @property
+    def names(self) -> Sequence[str]:
+        return self.likelihood.names
 
+    @property
+    def factor(self) -> Factor:
+        return self.likelihood.factor_of(self.index)
 
-def warn_of_few_draws() -> None:
-    warn(
-        "Some rows are so unusual, or so long, that their probabilities rest on a few posterior draws. "
-        "Treat those as rough, or raise draws=, or use method='map'."
-    )
+    def select(self, parameters: Parameters) -> Parameters:
+        return self.likelihood.natural(parameters, self.index)
 
-
-@dataclass(frozen=True)
-class Averaged(Scorer):
-    """Each cell's likelihood averaged over draws. Far out, where few draws count, `tails` takes over."""
-
-    likelihood: Scorer
-    n_draws: int
-    n_classes: int
-    tails: Scorer | None = None
-
-    def terms(self, cells: Array) -> Array:
-        # Each column's distinct values are scored once, side by side.
-        distinct, places = zip(*(np.unique(column, return_inverse=True) for column in cells.T), strict=True)
-        longest = max(map(len, distinct))
-        grid = np.stack([np.resize(values, longest) for values in distinct], axis=1)
-        blocks = row_blocks(longest, cells.shape[1] * self.n_draws * self.n_classes)
-        terms = np.concatenate([self._average(grid[rows]) for rows in blocks])
-        return terms[np.transpose(places), np.arange(cells.shape[1])]
-
-    def _average(self, cells: Array) -> Array:
-        logs = self.likelihood.terms(cells).reshape(*cells.shape, self.n_draws, self.n_classes)
-        mean, sound = average_over_draws(logs, axis=2)
-        if self.tails is not None:
-            return np.where(sound, mean, self.tails.terms(cells))
-        if not np.take_along_axis(sound, mean.argmax(axis=-1, keepdims=True), axis=-1).all():
-            warn_of_few_draws()
-        return mean
+    def observed(self, cells: Any) -> Observed:
+        x = self.own_cells(cells)[:, self.index]
+        return Observed(np.nan_to_num(x), ~np.isnan(x))
 
 
 @dataclass(frozen=True, eq=False)
-class NumericBlock(Block):
-    """A block whose cells are floats (row, column), with NaN for a gap."""
+class NumericLikelihood[S: Statistics, P](Likelihood[Numbers, S, P]):
+    # Those of the parameters that the family's distribution takes.
+    names: ClassVar[Sequence[str]]
 
-    support: ClassVar[Support | None] = None
+    def natural(self, parameters: Parameters, column: int) -> Parameters:
+        """One column's parameters as the distribution takes them."""
+        return {name: parameters[name][..., column] for name in self.names}
 
-    def read(self, source: Source) -> Reader:
-        return source.numbers(self.columns, self.support)
+    def factor_of(self, column: int) -> Factor:
+        return self.factor(*(of_column(fields, column) for fields in (self.prior, self.statistics)))  # type: ignore[type-var]
 
-    def started(self, source: Source) -> tuple[Block, Reader]:
-        return self, self.read(source)
+    def split(self) -> Iterator[Part]:
+        return (NumberPart(self, j) for j in np.flatnonzero(self.encoder.varies).tolist())
+
+    def join(self, draws: Mapping[Part, Parameters], n_draws: int) -> Parameters:
+        # The parameters of a constant column are never read, so any will do.
+        by_column = {part.index: theta for part, theta in draws.items()}
+        unread = next(iter(by_column.values()), None) or self.factors[""].prior.draw(Randomness(0), (n_draws,))
+        if not by_column:
+            return unread
+        columns = [by_column.get(j, unread) for j in range(len(self.encoder.columns))]
+        return {name: np.stack([theta[name] for theta in columns], axis=-1) for name in unread}
 
     def averaged(self, draws: Parameters) -> Scorer:
         n_draws, n_classes = next(iter(draws.values())).shape[:2]
-        return Averaged(self.likelihood(fold_draws(draws)), n_draws, n_classes, self.tails(draws))
+        return Averaged(self.kernel.at(fold_draws(draws)), n_draws, n_classes, self.tails(draws))
 
     def tails(self, draws: Parameters) -> Scorer | None:
         """The predictive of a conjugate distribution matched to the draws, if the family has one."""
         return None
 
-    @abstractmethod
-    def draw_cells(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> Array: ...
+    def typical(self, parameters: Parameters, outcome: PerRow) -> Values:
+        """Cells that represent each class's distribution."""
+        # The same random numbers for every draw keep simulation noise out of the interval.
+        simulated = self.simulate(np.random.default_rng(0), parameters, outcome)
+        return np.stack(list(simulated.values()), axis=1, dtype=float)
 
-    def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: Array) -> dict[Column, Array]:
-        return dict(zip(self.columns, self.draw_cells(rng, parameters, outcome).T, strict=True))
-
-    def information(self, draws: Parameters, shares: Array) -> tuple[Sequence[Hashable], Array]:
+    def information(self, draws: Parameters, shares: Shares) -> tuple[Sequence[Hashable], Array]:
         """The mean divergence of p(y | x) from p(y), by Monte Carlo."""
         n_classes = shares.shape[1]
         each = max(_INFORMATION_ROWS // n_classes, 20)
@@ -98,31 +83,22 @@ class NumericBlock(Block):
 
         def at(draw: int) -> Array:
             parameters, share = {name: value[draw] for name, value in draws.items()}, shares[draw]
-            # The same random numbers for every draw keep simulation noise out of the interval.
-            cells = self.draw_cells(np.random.default_rng(0), parameters, outcome).astype(float)
-            given_x = softmax(self.likelihood(parameters).terms(cells) + log(share), axis=-1)
+            given_x = softmax(self.kernel.at(parameters).terms(self.typical(parameters, outcome)) + log(share), axis=-1)
             return share[outcome] @ rel_entr(given_x, share).sum(axis=-1) / each
 
-        return self.columns, np.array([at(draw) for draw in range(len(shares))])
+        return self.encoder.columns, np.array([at(draw) for draw in range(len(shares))])
 
-
-def usual_range(mean: Array, sd: Array, n: Array) -> list[tuple[float, float]]:
-    """For each column, four standard deviations around its classes' means, and more where rows are few."""
-    reach = sd * (4 + ratio(30.0, n.sum(axis=0)))
-    low, high = (
-        (mean - reach).min(axis=0, where=n > 0, initial=np.inf),
-        (mean + reach).max(axis=0, where=n > 0, initial=-np.inf),
-    )
-    return list(zip(low.tolist(), high.tolist(), strict=True))
+    def ranges_around(
+        self, mean: ClassByColumn, sd: ClassByColumn, n: ClassByColumn
+    ) -> dict[Column, tuple[float, float]]:
+        """Four standard deviations around the classes' means, and more where rows are few."""
+        reach = sd * (4 + ratio(30.0, n.sum(axis=0)))
+        low = (mean - reach).min(axis=0, where=n > 0, initial=np.inf).tolist()
+        high = (mean + reach).max(axis=0, where=n > 0, initial=-np.inf).tolist()
+        return {self.encoder.columns[j]: (low[j], high[j]) for j in np.flatnonzero(self.encoder.varies).tolist()}
 
 
 def widened(lowest: float, highest: float) -> tuple[float, float]:
     """The usual range of a column whose extremes are known."""
     margin = (highest - lowest) / 4
     return lowest - margin, highest + margin
-
-
-def with_own_class(terms: Array, outcome: Array, own: Array) -> Array:
-    """The terms (row, term, class), with each row's entries for its own class replaced."""
-    terms[np.arange(len(outcome)), :, outcome] = own
-    return terms

@@ -4,40 +4,40 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, log, ratio, remainder
-from bayesnb.backend.threads import blocks_within, in_threads
-from bayesnb.families.source import Membership, Source
-from bayesnb.model.model import CLASS, Model
+from bayesnb.backend.arrays import Scores, log, ratio, remainder
+from bayesnb.backend.executor import ON_HOST
+from bayesnb.conjugate.dirichlet import Dirichlet
+from bayesnb.counting import Membership
+from bayesnb.encoding.source import Source
+from bayesnb.families.base import Removal
+from bayesnb.inference.fit import Fit
 
 
-def left_out_joint(model: Model, source: Source, membership: Membership) -> Callable[[slice], Array]:
-    """For a slice of the training rows, their log joint (row, class).
+def left_out_joint(fit: Fit, source: Source, membership: Membership) -> Callable[[slice], Scores]:
+    """For a slice of the training rows, their log joint.
 
     A count loses one of its copies, and a row with a sampling weight is held out whole.
     """
-    worth, taken = model.tally.worth, membership.copies if model.tally.is_sampled else np.minimum(membership.copies, 1)
-    from_shares = membership._replace(weight=taken * worth.max())
-    rows_counted = membership._replace(weight=membership.copies * worth[membership.outcome])
-    membership = membership._replace(weight=taken * worth[membership.outcome])
-    parts = [block.left_out_of_all(block.read(source), membership, rows_counted) for block in model.blocks.values()]
-    # Small parts stay in the cache, but each part makes a few passes over all the parameters.
-    cells = max([2**16, *(4 * model.dimension(name) for name in model.blocks)])
-    width = max((len(block.terms) for block in model.blocks.values()), default=1) * len(model.classes)
+    joint, scale = fit.joint, fit.joint.tally.scale
+    taken = membership.copies if joint.tally.is_sampled else np.minimum(membership.copies, 1)
+    counted, removed = (membership._replace(weight=w * scale[membership.outcome]) for w in (membership.copies, taken))
+    from_shares = membership._replace(weight=taken * scale.max())
+    parts = [one.left_out(one.encoder.read(source), Removal(counted, removed), fit.rule) for one in fit.likelihoods]
+    width = max((len(one.encoder.terms) for one in fit.likelihoods), default=1) * len(fit.classes)
+    # Each part of the rows makes a few passes over all the parameters.
+    overhead = 4 * max(map(joint.dimension, joint.likelihoods), default=0)
 
-    def of_part(rows: slice) -> Array:
-        return sum((terms(rows).sum(axis=1) for terms in parts), _log_shares(model, from_shares.rows(rows)))
+    def of_part(rows: slice) -> Scores:
+        return sum((terms(rows).sum(axis=1) for terms in parts), _log_shares(fit, from_shares.rows(rows)))
 
-    return lambda rows: np.concatenate(in_threads(of_part, blocks_within(rows, width, cells)))
+    return lambda rows: ON_HOST.in_cache(of_part, rows, width, overhead)
 
 
-def _log_shares(model: Model, membership: Membership) -> Array:
-    removed = np.zeros((len(membership.outcome), len(model.classes)))
-    removed[np.arange(len(removed)), membership.outcome] = membership.copies
-    counts = remainder(model.effective.class_counts, removed)
-    if model.fixed_log_shares is None:
-        weights = counts + model.factors[CLASS].prior.pseudo_counts(model.rule)
-    else:
-        weights = np.exp(model.fixed_log_shares)
+def _log_shares(fit: Fit, removed: Membership) -> Scores:
+    taken, prior = np.zeros((removed.n_rows, removed.n_classes)), fit.joint.class_prior
+    taken[np.arange(removed.n_rows), removed.outcome] = removed.copies
+    counts = remainder(fit.joint.class_counts, taken)
+    weights = counts + fit.rule.pseudo_counts(prior) if isinstance(prior, Dirichlet) else prior
     # A refit has never heard of a class whose only row this is.
-    weights = np.where((removed > 0) & (counts == 0), 0.0, weights)
+    weights = np.where((taken > 0) & (counts == 0), 0.0, weights)
     return log(ratio(weights, weights.sum(axis=1, keepdims=True)))

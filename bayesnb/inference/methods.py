@@ -1,39 +1,34 @@
-"""From a model to its `Fit`, by each method."""
+"""From the joint density to a `Fit`, by each method."""
 
-from typing import Any
-
+from bayesnb.conjugate.rules import EXACT, MAP, MLE, PointRule, Rule
+from bayesnb.inference.closed_form import ClosedForm
+from bayesnb.inference.draws import Draws
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.nuts import Sampler, sample
-from bayesnb.inference.point import estimate
-from bayesnb.inference.target import plan
-from bayesnb.limits import require_room
-from bayesnb.model.model import Assumptions, Model
-from bayesnb.model.tally import Tally
+from bayesnb.inference.point import Point, estimate
+from bayesnb.inference.target import Plan, plan
+from bayesnb.limits import check_array_size
+from bayesnb.model.joint import Joint, by_block
 
-METHODS = ("mle", "map", "exact", "nuts")
-
-
-def model_for(method: Any, tally: Tally, assumptions: Assumptions) -> Model:
-    model = Model(tally, assumptions, "exact" if method == "nuts" else method)
-    # A prior that does not suit the classes should fail now, not at the first prediction.
-    _ = model.factors, model.fixed_log_shares
-    return model
+# Each method, with the rule by which its closed forms predict.
+METHODS: dict[str, Rule] = {"mle": MLE, "map": MAP, "exact": EXACT, "nuts": EXACT}
 
 
-def infer(method: str, model: Model, sampler: Sampler) -> Fit:
+def infer(method: str, joint: Joint, sampler: Sampler) -> Fit:
+    if isinstance(rule := METHODS[method], PointRule):
+        return Point(joint, sampler, estimate(joint, rule), rule=rule)
     if method == "exact":
-        model.require_closed_form("method='exact'", "Use method='nuts', or method='map' for the mode.")
-        return Fit(model, sampler)
-    if method == "nuts":
-        require_room_for_draws(model, sampler)
-        return Fit(model, sampler, run=sample(plan(model.factors, sampler.room), sampler))
-    return Fit(model, sampler, point=estimate(model))
+        joint.require_closed_form("method='exact'", "Use method='nuts', or method='map' for the mode.")
+        return ClosedForm(joint, sampler)
+    check_size_of_draws(joint, sampler)
+    return by_nuts(joint, sampler, plan(joint.factors, sampler.padding))
 
 
-def parameter_count(model: Model) -> int:
-    return sum(factor.prior.dimension for factor in model.factors.values())
+def by_nuts(joint: Joint, sampler: Sampler, plan: Plan) -> Draws:
+    draws, run = sample(plan, sampler)
+    return Draws(joint, sampler, by_block(draws), run=run, used_unlabelled=plan.target.unlabelled is not None)
 
 
-def require_room_for_draws(model: Model, sampler: Sampler) -> None:
+def check_size_of_draws(joint: Joint, sampler: Sampler) -> None:
     remedy = "Use method='exact', which needs no draws, or keep fewer levels and words."
-    require_room("The NUTS draws", remedy, draws=sampler.chains * sampler.draws, parameters=parameter_count(model))
+    check_array_size("The NUTS draws", remedy, draws=sampler.chains * sampler.draws, parameters=joint.dimension())

@@ -15,10 +15,10 @@ from bayesnb.backend.deferred import jax, jnp, numpyro
 from bayesnb.backend.device import Device
 from bayesnb.backend.randomness import Randomness
 from bayesnb.backend.threads import core_count, in_threads
-from bayesnb.conjugate.factor import Parameters
+from bayesnb.conjugate.factor import Name, Parameters
 from bayesnb.errors import ConvergenceWarning, warn
 from bayesnb.inference.diagnostics import Diagnostics
-from bayesnb.inference.target import Plan, Target, site_lengths
+from bayesnb.inference.target import Plan, Target
 
 _MAX_TREE_DEPTH = 10
 # A run expected to take longer than this many seconds announces itself.
@@ -38,7 +38,9 @@ class Sampler:
     seed: int = 0
     device: Device = field(default_factory=Device)
     # Least lengths of the packed sites, from an earlier run whose compilation this one should reuse.
-    room: Mapping[str, int] = field(default_factory=dict)
+    padding: Mapping[Name, int] = field(default_factory=dict)
+    # Whether to warn of a run that has not converged. A comparison reports that in its own way.
+    warns: bool = True
 
     def expected_seconds(self, dimension: int) -> float:
         """A rough forecast for a CPU. A trajectory's steps grow as the fourth root of the dimension."""
@@ -48,14 +50,12 @@ class Sampler:
 
 
 class Run(NamedTuple):
-    draws: dict[str, Parameters]  # by factor, with the chains end to end on the first axis
     stats: dict[str, Array]  # (chain, draw), under ArviZ's names
     diagnostics: Diagnostics
-    room: dict[str, int]
 
 
 class _Chain(NamedTuple):
-    """All that a chain carries from one leg of its run to the next."""
+    """All that a chain carries from one segment of its run to the next."""
 
     z: Array
     step_size: Array
@@ -67,20 +67,21 @@ class _Shape(NamedTuple):
     """The settings that a compilation depends on."""
 
     warmup: int
-    leg: int
+    segment: int
     learn_mass: bool
     vectorised: bool
 
 
-def sample(plan: Plan, sampler: Sampler) -> Run:
+def sample(plan: Plan, sampler: Sampler) -> tuple[dict[str, Parameters], Run]:
+    """Draws by factor, with the chains end to end on the first axis, and the record of their run."""
     target, began = plan.target, time.perf_counter()
     randomness = Randomness([sampler.seed, 0], sampler.device)
     is_conjugate = all(factor.is_conjugate for factor in target.factors.values())
     # Conjugate charts are already standard, so warm-up has only a step size to find.
-    is_standard = is_conjugate and target.coupling is None
+    is_standard = is_conjugate and target.unlabelled is None
     warmup = sampler.warmup if sampler.warmup is not None else 200 if is_standard else 500
-    leg = 500 if target.dimension <= _SMALL_MODEL else 25
-    shape = _Shape(warmup, leg, not is_standard, sampler.device.accelerated)
+    segment = 500 if target.dimension <= _SMALL_MODEL else 25
+    shape = _Shape(warmup, segment, not is_standard, sampler.device.accelerated)
     accept = sampler.target_accept or (0.8 if is_conjugate else 0.9)
     with tqdm(
         total=sampler.chains * (warmup + sampler.draws),
@@ -93,11 +94,11 @@ def sample(plan: Plan, sampler: Sampler) -> Run:
     trace["tree_depth"] = np.log2(np.maximum(trace["n_steps"], 1)).astype(int) + 1
     trace["reached_max_treedepth"] = trace["n_steps"] >= 2**_MAX_TREE_DEPTH - 1
     diagnostics = Diagnostics.of(z, trace["diverging"], seconds)
-    if problems := diagnostics.problems():
+    if sampler.warns and (problems := diagnostics.problems()):
         closed_form = " This model has a closed form: method='exact' needs no sampler." * is_standard
         warn(f"NUTS has not converged: {'; '.join(problems)}.{closed_form}", ConvergenceWarning)
     flat = np.asarray(z, dtype=float).reshape(sampler.chains * sampler.draws, target.dimension)
-    return Run(plan.restore(flat, randomness), trace, diagnostics, site_lengths(target))
+    return plan.restore(flat, randomness), Run(trace, diagnostics)
 
 
 def _run_chains(
@@ -122,20 +123,20 @@ def _run_chains(
     cancelled = threading.Event()
 
     def run(index: int) -> dict[str, Array]:
-        members, legs = groups[index], []
+        members, segments = groups[index], []
         with device.scope(index):
             on_device = jax.device_put(target)
             chain = jax.device_put(_Chain(*(part[members] for part in starts)))
             chain, _ = jax.block_until_ready(advance(on_device, chain, 0, shape.warmup, accept, shape))
             report(len(members) * shape.warmup)
-            for done in range(0, sampler.draws, shape.leg):
+            for done in range(0, sampler.draws, shape.segment):
                 if cancelled.is_set():
                     return {}
-                length = min(shape.leg, sampler.draws - done)
+                length = min(shape.segment, sampler.draws - done)
                 chain, trace = advance(on_device, chain, shape.warmup, length, accept, shape)
-                legs.append({name: np.asarray(values)[:, :length] for name, values in trace.items()})
+                segments.append({name: np.asarray(values)[:, :length] for name, values in trace.items()})
                 report(len(members) * length)
-        return _join(legs, axis=1)
+        return _join(segments, axis=1)
 
     try:
         return _join(
@@ -159,7 +160,7 @@ def _compiled(*, is_small: bool) -> Any:
 
 
 def advance_chains(target: Target, chains: _Chain, first: Array, length: Array, accept: Array, shape: _Shape) -> Any:
-    """`length` iterations of each chain, from iteration `first`, and the record of at most one leg of them."""
+    """`length` iterations of each chain, from iteration `first`, and the record of at most one segment of them."""
     advance = functools.partial(_advance, target, first, length, accept, shape)
     if shape.vectorised:
         return jax.vmap(advance)(chains)
@@ -199,7 +200,7 @@ def _advance(target: Target, first: Array, length: Array, accept: Array, shape: 
         state = step(carry[0])
         return state, jax.tree.map(lambda kept, new: kept.at[i].set(new, mode="clip"), carry[1], record(state))
 
-    empty = jax.tree.map(lambda value: jnp.zeros((shape.leg, *value.shape), value.dtype), record(state))
+    empty = jax.tree.map(lambda value: jnp.zeros((shape.segment, *value.shape), value.dtype), record(state))
     state, trace = jax.lax.fori_loop(0, length, iterate, (state, empty))
     adapted = state.adapt_state
     return _Chain(state.z, adapted.step_size, adapted.inverse_mass_matrix, jax.random.key_data(state.rng_key)), trace

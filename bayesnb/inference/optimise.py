@@ -10,8 +10,10 @@ from scipy.optimize import minimize
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.deferred import HANDLERS, jax, jnp, numpyro
 from bayesnb.backend.device import HOST
-from bayesnb.conjugate.factor import Factor, Parameters
+from bayesnb.conjugate.factor import Factor, Name, Parameters
+from bayesnb.priors.stated import Stated
 
+_PRIOR = Name("prior")
 _ROUNDS = 8
 # At a mode, moving one posterior standard deviation changes the log density by less than this at first order.
 _FLAT = 1e-4
@@ -20,7 +22,7 @@ _FLAT = 1e-4
 class Laplace(NamedTuple):
     """A stated prior's unconstrained coordinates, centred on a mode and scaled by the curvature there."""
 
-    prior: Any
+    prior: Stated
     centre: Array
     scale: Array
 
@@ -74,18 +76,18 @@ def _compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     return jax.jit(function)
 
 
-def _start(prior: Any) -> Array:
+def _start(prior: Stated) -> Array:
     return prior.unconstrained_start()
 
 
-def _at(prior: Any, free: Array) -> tuple[Callable[[], Parameters], Array]:
+def _at(prior: Stated, free: Array) -> tuple[Callable[[], Parameters], Array]:
     """The prior as a NumPyro model with its sites fixed, and the log Jacobian."""
     sites, log_jacobian = prior.constrain(free)
-    values = {f"prior_{site}": value for site, value in sites.items()}
-    return numpyro.handlers.substitute(functools.partial(prior.sample, "prior"), values), log_jacobian
+    values = {_PRIOR(site): value for site, value in sites.items()}
+    return numpyro.handlers.substitute(functools.partial(prior.sample, _PRIOR), values), log_jacobian
 
 
-def _parameters_of_draws(prior: Any, free: Array) -> Parameters:
+def _parameters_of_draws(prior: Stated, free: Array) -> Parameters:
     with HANDLERS:
         return jax.vmap(lambda one: _at(prior, one)[0]())(free)
 

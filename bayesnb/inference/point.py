@@ -1,12 +1,46 @@
 """Point estimates: maximum likelihood, and the posterior's mode."""
 
+from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from bayesnb.conjugate.factor import Factor, NoModeError, Parameters, Rule
+from bayesnb.backend.arrays import PerClass
+from bayesnb.conjugate.factor import Factor, NoModeError, Parameters
+from bayesnb.conjugate.rules import MLE, PointRule
+from bayesnb.errors import UnavailableError
+from bayesnb.families.base import Likelihood
+from bayesnb.inference.fit import Fit
 from bayesnb.inference.optimise import find_mode
-from bayesnb.model.model import Model, by_block
+from bayesnb.model.joint import Joint, by_block
+from bayesnb.scoring.base import Scorer
+
+
+@dataclass(frozen=True, eq=False)
+class Point(Fit):
+    has_posterior = False
+
+    parameters: dict[str, Parameters]
+
+    @property
+    def n_values(self) -> int:
+        return 1
+
+    @property
+    def n_draws(self) -> int:
+        raise UnavailableError(
+            f"method={self.method!r} gives one value for each parameter, and so no posterior. "
+            "Fit with method='exact' or method='nuts'."
+        )
+
+    def draws(self, name: str, count: int | None = None) -> Parameters:
+        return {key: value[None] for key, value in self.parameters[name].items()}
+
+    def _learned_log_shares(self) -> PerClass:
+        return self.joint.log_shares(self.parameters)
+
+    def _scorer(self, name: str, likelihood: Likelihood) -> Scorer:
+        return likelihood.kernel.at(self.parameters[name])
 
 
 @runtime_checkable
@@ -15,22 +49,21 @@ class Sufficient(Protocol):
         """The maximum of the likelihood, in closed form."""
 
 
-def estimate(model: Model) -> dict[str, Parameters]:
-    """The parameters that the model's rule, "mle" or "map", picks."""
+def estimate(joint: Joint, rule: PointRule) -> dict[str, Parameters]:
     estimates = {}
-    for name, factor in model.factors.items():
+    for name, factor in joint.factors.items():
         try:
-            estimates[name] = estimate_factor(factor, model.rule)
+            estimates[name] = estimate_factor(factor, rule)
         except NoModeError as error:
             raise NoModeError(
-                f"{model.rule.upper()} has no answer for {model.describe(name)}: {error}, so the density "
+                f"{rule.name.upper()} has no answer for {joint.describe(name)}: {error}, so the density "
                 "has no mode. Use a stronger prior, or the full posterior (method='exact' or 'nuts')."
             ) from None
     return by_block(estimates)
 
 
-def estimate_factor(factor: Factor, rule: Rule) -> Parameters:
-    return _mle(factor) if rule == "mle" else _mode(factor)
+def estimate_factor(factor: Factor, rule: PointRule) -> Parameters:
+    return _mle(factor) if rule is MLE else _mode(factor)
 
 
 def _mle(factor: Factor) -> Parameters:

@@ -4,52 +4,61 @@ A chart maps those coordinates to a factor's sites. It borrows its centre and sc
 or from a mode, but that only changes coordinates: the density is always the model's own.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array
+from bayesnb.backend.arrays import Array, PerClass
 from bayesnb.backend.deferred import HANDLERS, jax, jnp, numpyro
 from bayesnb.backend.randomness import Randomness
-from bayesnb.conjugate.factor import Factor, Parameters, Reduced
+from bayesnb.conjugate.dirichlet import Dirichlet, StickBreaking
+from bayesnb.conjugate.factor import Factor, Name, Packable, Parameters, Reduced
 from bayesnb.inference.optimise import Laplace, find_mode
+from bayesnb.model.generative import Model, Unlabelled
+from bayesnb.model.joint import Joint
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 
 
 class Target(NamedTuple):
-    factors: dict[str, Factor]
-    charts: dict[str, Any]
-    # A likelihood of all the factors' parameters together, as unlabelled rows have.
-    coupling: Any = None
+    # `Model.__call__`, as an argument of the compiled sampler, which so never outlives a change to the model.
+    density: Callable[..., Parameters]
+    factors: dict[Name, Factor]
+    charts: dict[Name, Any]
+    unlabelled: Unlabelled | None = None
+    fixed_log_shares: PerClass | None = None
+
+    @classmethod
+    def of(cls, *fields: Any) -> Self:
+        return cls(jax.tree_util.Partial(Model.__call__), *fields)
 
     @property
     def dimension(self) -> int:
         return sum(chart.dimension for chart in self.charts.values())
 
-    def split(self, z: Array) -> dict[str, Array]:
+    def split(self, z: Array) -> dict[Name, Array]:
         pieces, used = {}, 0
         for name in sorted(self.charts):
             pieces[name] = z[..., used : used + self.charts[name].dimension]
             used += self.charts[name].dimension
         return pieces
 
-    def model(self) -> None:
-        parameters = {name: factor(name) for name, factor in self.factors.items()}
-        if self.coupling is not None:
-            numpyro.factor("coupling", self.coupling.log_likelihood(parameters))
-
     def potential(self, z: Array) -> Array:
         sites: Parameters = {}
-        log_jacobian = 0.0
+        log_jacobians = []
         for name, piece in self.split(z).items():
-            values, log_determinant = self.charts[name].from_standard(piece)
-            sites |= {f"{name}_{site}": value for site, value in values.items()}
-            log_jacobian += log_determinant
+            values, log_jacobian = self.charts[name].from_standard(piece)
+            sites |= {name(site): value for site, value in values.items()}
+            log_jacobians.append(log_jacobian)
+        model, data = (
+            Model(self.factors, {}, self.fixed_log_shares),
+            {"rows": 0, "statistics": True, "unlabelled": self.unlabelled},
+        )
         with HANDLERS:
-            return -numpyro.infer.util.log_density(self.model, (), {}, sites)[0] - log_jacobian
+            return -numpyro.infer.util.log_density(self.density, (model,), data, sites)[0] - sum(log_jacobians)
 
     def potential_in_float32(self, z: Array) -> Array:
         """The potential less its value at the centre, as the integral of its gradient from there.
@@ -70,51 +79,60 @@ class Plan(NamedTuple):
     restore: Callable[[Array, Randomness], dict[str, Parameters]]
 
 
-def plan(factors: Mapping[str, Factor], room: Mapping[str, int]) -> Plan:
+def plan(factors: Mapping[str, Factor], padding: Mapping[Name, int]) -> Plan:
     """Conjugate factors of one kind pack into one site, so compiling takes no longer with more columns.
 
-    `room` pads a site with independent copies, so that a smaller model reuses a larger one's compilation.
+    `padding` lengthens a site by independent copies, so that a smaller model reuses a larger one's compilation.
     """
     reduced = _reduce(factors)
     members = defaultdict(list)
     for name, (factor, _) in reduced.items():
-        members[type(factor.prior).__name__ if factor.is_conjugate else name].append(name)
+        members[Name(type(factor.prior).__name__ if factor.is_conjugate else name)].append(name)
     packed = {
-        site: _pack([reduced[name].factor for name in names], room.get(site, 0))
+        site: _pack([reduced[name].factor for name in names], padding.get(site, 0))
         if reduced[names[0]].factor.is_conjugate
-        else reduced[site].factor
+        else reduced[names[0]].factor
         for site, names in members.items()
     }
-    target = Target(packed, {site: _chart(factor) for site, factor in packed.items()})
+    target = Target.of(packed, {site: _chart(factor) for site, factor in packed.items()})
 
     def restore(z: Array, randomness: Randomness) -> dict[str, Parameters]:
-        values = {}
+        values: dict[str, Parameters] = {}
         for site, piece in target.split(z).items():
-            values[site] = _parameters(target.charts[site], piece)
-            if packed[site].is_conjugate:
-                values |= _unpack(values.pop(site), {name: reduced[name].factor for name in members[site]})
+            drawn, own = (
+                _parameters(target.charts[site], piece),
+                {name: reduced[name].factor.prior for name in members[site]},
+            )
+            values |= _unpack(drawn, own) if packed[site].is_conjugate else {site.stem: drawn}
         return {name: reduced[name].restore(values[name], randomness) for name in factors}
 
     return Plan(target, restore)
 
 
-def coupled_plan(factors: Mapping[str, Factor], coupling: Any, guides: Mapping[str, Factor]) -> Plan:
-    """The factors times a coupling, in coordinates centred on the guides' posteriors."""
-    target = Target(dict(factors), {name: _chart(guide) for name, guide in guides.items()}, coupling)
+def coupled_plan(joint: Joint, unlabelled: Unlabelled | None, guides: Mapping[str, Factor]) -> Plan:
+    """With unlabelled rows, which tie the factors together, in coordinates centred on the guides' posteriors."""
+    factors = {
+        Name(name): Factor(StickBreaking(prior) if isinstance(prior, Dirichlet) else prior, statistics)
+        for name, (prior, statistics) in joint.factors.items()
+    }
+    target = Target.of(
+        factors, {Name(name): _chart(guide) for name, guide in guides.items()}, unlabelled, joint.fixed_log_shares
+    )
 
     def restore(z: Array, randomness: Randomness) -> dict[str, Parameters]:
         pieces, values = target.split(z), {}
         for name, (factor, way_back) in _reduce(guides).items():
-            chart = factor.posterior if factor.is_conjugate else target.charts[name]
-            values[name] = way_back(_parameters(chart, pieces[name]), randomness)
+            chart = factor.posterior if factor.is_conjugate else target.charts[Name(name)]
+            values[name] = way_back(_parameters(chart, pieces[Name(name)]), randomness)
         return values
 
     return Plan(target, restore)
 
 
-def site_lengths(target: Target) -> dict[str, int]:
-    """The `room` with which later plans take the same shapes as this one."""
-    return {site: factor.prior[0].size for site, factor in target.factors.items() if factor.is_conjugate}
+def padding_for(joint: Joint) -> dict[Name, int]:
+    """The `padding` with which the plans of smaller models take the same shapes as this one's."""
+    conjugate = {name: factor for name, factor in joint.factors.items() if factor.is_conjugate}
+    return {site: math.prod(factor.prior.batch_shape) for site, factor in plan(conjugate, {}).target.factors.items()}
 
 
 def _reduce(factors: Mapping[str, Factor]) -> dict[str, Reduced]:
@@ -129,19 +147,17 @@ def _parameters(chart: Any, z: Array) -> Parameters:
     return chart.parameters(z) if isinstance(chart, Laplace) else chart.from_standard(z)[0]
 
 
-def _pack(factors: list[Factor], room: int) -> Factor:
+def _pack(factors: list[Factor], length: int) -> Factor:
     def join(*fields: Array) -> Array:
         flat = np.concatenate([field.ravel() for field in fields])
-        return np.resize(flat, max(room, len(flat))) if len(flat) else flat
+        return np.resize(flat, max(length, len(flat))) if len(flat) else flat
 
     return jax.tree.map(join, *factors)
 
 
-def _unpack(packed: Parameters, factors: Mapping[str, Factor]) -> dict[str, Parameters]:
+def _unpack(packed: Parameters, priors: Mapping[str, Packable]) -> dict[str, Parameters]:
     values, used = {}, 0
-    for name, factor in factors.items():
-        field = factor.prior[0]
-        own = slice(used, used + field.size)
-        values[name] = {key: value[:, own].reshape(len(value), *field.shape) for key, value in packed.items()}
-        used += field.size
+    for name, prior in priors.items():
+        own = slice(used, used := used + math.prod(prior.batch_shape))
+        values[name] = {key: value[:, own].reshape(len(value), *prior.batch_shape) for key, value in packed.items()}
     return values

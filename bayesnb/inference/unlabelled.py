@@ -1,73 +1,99 @@
 """Rows without labels, summed over the classes: EM for point estimates, and their marginal likelihood for NUTS."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from bayesnb.backend.arrays import Array, next_power_of_two, pad_rows
+from bayesnb.backend.arrays import PerRow, Scores, next_power_of_two, pad_rows
 from bayesnb.backend.deferred import jax
-from bayesnb.conjugate.factor import Parameters
+from bayesnb.backend.sparse import Entries
+from bayesnb.conjugate.factor import Name
+from bayesnb.counting import Membership, SoftMembership
+from bayesnb.encoding.base import Encoder
+from bayesnb.encoding.source import Cells, Source
 from bayesnb.errors import ConvergenceWarning, UnavailableError, warn
-from bayesnb.families.entries import Entries
-from bayesnb.families.source import Membership, Source
+from bayesnb.families.base import Family
+from bayesnb.families.part import Part
 from bayesnb.inference.fit import Fit
-from bayesnb.inference.methods import infer, require_room_for_draws
-from bayesnb.inference.nuts import Sampler, sample
+from bayesnb.inference.methods import METHODS, by_nuts, check_size_of_draws, infer
+from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.predictor import normalise
 from bayesnb.inference.target import coupled_plan
-from bayesnb.model.model import CLASS, Model, by_block
-from bayesnb.model.tally import Tally, count
+from bayesnb.model.assumptions import Assumptions
+from bayesnb.model.generative import Theta, Unlabelled
+from bayesnb.model.joint import Joint, by_block
+from bayesnb.model.tally import Encoded, Tally, count
 from bayesnb.priors.smoothing import LearnedSmoothing
+from bayesnb.scoring.base import Kernel
 
 _MAX_STEPS = 1000
 _SETTLED = 1e-6
 
 
+class PartlyLabelled(NamedTuple):
+    """The encoders know the levels, words and bin edges of both kinds of row."""
+
+    encoders: Sequence[tuple[Family, Encoder]]
+    classes: Sequence[Hashable]
+    assumptions: Assumptions
+    labelled: Source
+    membership: Membership
+    unlabelled: Source
+    weight: PerRow  # of the unlabelled rows
+
+    def encoded(self, source: Source) -> list[Encoded]:
+        return [Encoded(family, encoder, encoder.read(source)) for family, encoder in self.encoders]
+
+    def of_labelled(self, method: str) -> Joint:
+        return Joint.of(
+            Tally.of(self.encoded(self.labelled), self.classes, self.membership), self.assumptions, METHODS[method]
+        )
+
+
 class Step(NamedTuple):
     """One round of EM."""
 
-    labelled: Model  # of the labelled rows, with the priors that all rounds share
+    labelled: Joint  # of the labelled rows, with the priors that all rounds share
     fit: Fit  # of all rows, the unlabelled ones shared out among the classes
-    shares: Array  # (row, class): the unlabelled rows' class probabilities under that fit
+    shares: Scores  # the unlabelled rows' class probabilities under that fit
 
 
-def infer_with_unlabelled(method: str, model: Model, sampler: Sampler, rows: Source, weight: Array) -> Fit:
+def infer_with_unlabelled(method: str, rows: PartlyLabelled, sampler: Sampler) -> Fit:
+    joint = rows.of_labelled(method)
     if method == "exact":
         raise UnavailableError(
             "method='exact' needs a closed form, and unlabelled rows leave none. Use method='nuts' or 'map'."
         )
-    for name, factor in model.factors.items():
+    for name, factor in joint.factors.items():
         if method != "mle" and isinstance(factor.prior, LearnedSmoothing):
             raise UnavailableError(
-                f"Learned smoothing, as on {model.describe(name)}, does not combine with unlabelled rows. "
+                f"Learned smoothing, as on {joint.describe(name)}, does not combine with unlabelled rows. "
                 "Use a number or 'auto' as the concentration, with a 'uniform' or 'pooled' base."
             )
     if method != "nuts":
-        last = settle(model, sampler, rows, weight)
-        return Fit(last.labelled, sampler, point=last.fit.point, used_unlabelled=True)
-    require_room_for_draws(model, sampler)
-    last = settle(model, sampler, rows, weight)
-    coupling = Marginal.of(last.labelled, rows, weight)
-    run = sample(coupled_plan(last.labelled.factors, coupling, last.fit.model.factors), sampler)
-    return Fit(last.labelled, sampler, run=run, used_unlabelled=True)
+        last = settle(method, rows, sampler)
+        return replace(last.fit, joint=last.labelled, used_unlabelled=True)
+    check_size_of_draws(joint, sampler)
+    last = settle(method, rows, sampler)
+    unlabelled = _for_nuts(last.labelled, rows.unlabelled, rows.weight)
+    return by_nuts(last.labelled, sampler, coupled_plan(last.labelled, unlabelled, last.fit.joint.factors))
 
 
-def supervised(model: Model, sampler: Sampler) -> Fit:
-    """The fit that EM's rounds make. For NUTS it is the predictive, which exists where a mode may not."""
-    has_predictive = all(factor.is_conjugate for factor in model.factors.values())
-    if model.rule == "exact" and not has_predictive:
-        model = replace(model, rule="map")
-    return infer(model.rule, model, sampler)
+def supervised(method: str, joint: Joint, sampler: Sampler) -> Fit:
+    """The fit that EM's rounds make. For a posterior it is the predictive, which exists where a mode may not."""
+    if method in ("exact", "nuts"):
+        method = "exact" if all(factor.is_conjugate for factor in joint.factors.values()) else "map"
+    return infer(method, joint, sampler)
 
 
-def settle(model: Model, sampler: Sampler, rows: Source, weight: Array, tolerance: float = _SETTLED) -> Step:
+def settle(method: str, rows: PartlyLabelled, sampler: Sampler, tolerance: float = _SETTLED) -> Step:
     """Rounds of EM, until no row's class probabilities move by more than the tolerance."""
-    previous = np.inf
-    for step in itertools.islice(expectation_maximisation(model, sampler, rows, weight), _MAX_STEPS):
+    previous: Scores | float = np.inf
+    for step in itertools.islice(expectation_maximisation(method, rows, sampler), _MAX_STEPS):
         if np.abs(step.shares - previous).max() < tolerance:
             return step
         previous = step.shares
@@ -79,64 +105,70 @@ def settle(model: Model, sampler: Sampler, rows: Source, weight: Array, toleranc
     return step
 
 
-def expectation_maximisation(model: Model, sampler: Sampler, rows: Source, weight: Array) -> Iterator[Step]:
+def expectation_maximisation(method: str, rows: PartlyLabelled, sampler: Sampler) -> Iterator[Step]:
     """Rounds of EM, without end."""
-    readers = [block.read(rows) for block in model.tally.blocks]
 
-    def expect(fit: Fit) -> Array:
-        return normalise(fit, rows.n_rows, fit.log_joint(rows))[0]
+    def expect(fit: Fit) -> Scores:
+        return normalise(fit, rows.unlabelled.n_rows, fit.log_joint(rows.unlabelled))[0]
 
-    def completed(labelled: Tally, shares: Array) -> Tally:
-        weights, blocks = shares * weight[:, None], []
-        for block, read in zip(labelled.blocks, readers, strict=True):
-            statistics = block.statistics
-            for label, class_weight in enumerate(weights.T):
-                membership = Membership(np.full(rows.n_rows, label), class_weight, len(labelled.classes))
-                statistics = statistics.merge(count(block, read, membership))
-            blocks.append(replace(block, statistics=statistics))
-        return Tally(labelled.classes, labelled.class_counts + weights.sum(axis=0), tuple(blocks))
-
-    shares = expect(supervised(model, sampler))
-    # Priors that moved with the statistics would change the objective from round to round.
-    first = completed(model.effective, shares)
-    blocks = (
-        replace(block, reference=twin.statistics) for block, twin in zip(model.tally.blocks, first.blocks, strict=True)
-    )
-    labelled = replace(model, tally=replace(model.tally, blocks=tuple(blocks)))
+    first = rows.of_labelled(method)
+    shares = expect(supervised(method, first, sampler))
+    labelled = _with_priors_of_all(first, rows, SoftMembership(shares * rows.weight[:, None]), method)
+    readers = {name: one.encoder.read(rows.unlabelled) for name, one in labelled.likelihoods.items()}
     while True:
-        fit = supervised(replace(labelled, tally=completed(labelled.effective, shares)), sampler)
+        membership = SoftMembership(shares * rows.weight[:, None])
+        likelihoods = {
+            name: replace(
+                one, statistics=one.statistics.merge(count(one.count, one.encoder, readers[name], membership))
+            )
+            for name, one in labelled.likelihoods.items()
+        }
+        completed = replace(labelled, likelihoods=likelihoods, class_counts=labelled.class_counts + membership.counts())
+        fit = supervised(method, completed, sampler)
         shares = expect(fit)
         yield Step(labelled, fit, shares)
 
 
-class Marginal(NamedTuple):
-    """Σ weight · log Σ_c π[c] p(x | c), in a form that JAX can take as an argument."""
+def _with_priors_of_all(joint: Joint, rows: PartlyLabelled, shared_out: SoftMembership, method: str) -> Joint:
+    """The first round settles the priors, which would otherwise change the objective from round to round."""
+    counts, blocks = shared_out.counts(), tuple(one.count(shared_out) for one in rows.encoded(rows.unlabelled))
+    completed = joint.tally.effective().merge(Tally(joint.classes, counts, blocks, counts))
+    membership = rows.membership.effective()
+    likelihoods = {
+        name: replace(
+            one,
+            statistics=count(one.count, one.encoder, one.encoder.read(rows.labelled), membership),
+            context=joint.likelihoods[name].context,
+        )
+        for name, one in Joint.of(completed, joint.assumptions, METHODS[method]).likelihoods.items()
+    }
+    return replace(joint, likelihoods=likelihoods)
 
-    likelihoods: dict[str, Any]
-    cells: dict[str, Any]
-    weight: Array
-    fixed_log_shares: Array | None
 
-    @classmethod
-    def of(cls, model: Model, rows: Source, weight: Array) -> Self:
-        # Rows of no weight let nearby row counts share a compilation.
-        step = max(next_power_of_two(rows.n_rows) // 8, 16)
-        length = -(-rows.n_rows // step) * step
+class _Blocks(NamedTuple):
+    """Rows as each block's kernel scores them, in a form that JAX can take as an argument."""
 
-        def padded(part: Any) -> Any:
-            if sparse.issparse(part):
-                return Entries.of(part, length)
-            return np.pad(part, [(0, length - rows.n_rows), (0, 0)], mode="edge")
+    kernels: dict[str, Kernel]
+    cells: dict[str, Cells]
 
-        likelihoods, cells = {}, {}
-        for name, block in model.blocks.items():
-            likelihoods[name] = jax.tree_util.Partial(block.likelihood.func, *block.likelihood.args)
-            cells[name] = jax.tree.map(padded, block.read(rows)(slice(0, rows.n_rows)))
-        return cls(likelihoods, cells, pad_rows(weight, length), model.fixed_log_shares)
+    def log_prob(self, parts: Mapping[Name, Part], theta: Theta) -> Scores:
+        parameters = by_block({name.stem: own for name, own in theta.items()})
+        return sum(kernel.at(parameters[name]).total(self.cells[name]) for name, kernel in self.kernels.items())
 
-    def log_likelihood(self, by_factor: Mapping[str, Parameters]) -> Array:
-        parameters = by_block(by_factor)
-        joint = parameters[CLASS]["log_prob"] if self.fixed_log_shares is None else self.fixed_log_shares[None]
-        for name, likelihood in self.likelihoods.items():
-            joint = joint + likelihood(parameters[name]).total(self.cells[name])
-        return (self.weight * jax.nn.logsumexp(joint, axis=1)).sum()
+
+def _for_nuts(joint: Joint, rows: Source, weight: PerRow) -> Unlabelled:
+    # Rows of no weight let nearby row counts share a compilation.
+    step = max(next_power_of_two(rows.n_rows) // 8, 16)
+    length = -(-rows.n_rows // step) * step
+
+    def padded(part: Cells) -> Cells:
+        if sparse.issparse(part):
+            return Entries.of(part, length)
+        return np.pad(part, [(0, length - rows.n_rows), (0, 0)], mode="edge")
+
+    kernels = {name: one.kernel for name, one in joint.likelihoods.items()}
+    cells = {
+        name: jax.tree.map(padded, one.encoder.read(rows)(slice(0, rows.n_rows)))
+        for name, one in joint.likelihoods.items()
+    }
+    return Unlabelled(_Blocks(kernels, cells), pad_rows(weight, length))

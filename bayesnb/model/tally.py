@@ -1,45 +1,70 @@
 """Everything that is kept of the training rows. Tallies of chunks, batches and partitions all merge alike."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import partial, reduce
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, append_zero, ratio
-from bayesnb.backend.threads import CACHE_CELLS, core_count, merge_in_threads, row_blocks
-from bayesnb.families.base import Block
-from bayesnb.families.levels import in_order, places
-from bayesnb.families.source import Membership, Reader
-from bayesnb.limits import require_room
+from bayesnb.backend.arrays import PerClass, append_zero
+from bayesnb.backend.executor import ON_HOST
+from bayesnb.conjugate.factor import Statistics
+from bayesnb.counting import Membership, SoftMembership, effective_scale
+from bayesnb.encoding.base import Encoder
+from bayesnb.encoding.order import in_order, places
+from bayesnb.encoding.source import Cells, Reader, Source
+from bayesnb.families.base import Family
+from bayesnb.limits import check_array_size
+
+
+class Block(NamedTuple):
+    """Some columns of one family: how they are encoded, and their statistics."""
+
+    family: Family
+    encoder: Encoder
+    statistics: Statistics
+
+    def merge(self, other: Self) -> Self:
+        """A block of the rows of both, whose classes are already aligned."""
+        return type(self)(self.family, *self.encoder.merge(self.statistics, other.encoder, other.statistics))
+
+
+class Encoded(NamedTuple):
+    """Some columns of a table, ready to be counted."""
+
+    family: Family
+    encoder: Encoder
+    read: Reader
+
+    def count(self, membership: Membership | SoftMembership) -> Block:
+        statistics = count(partial(self.family.count, self.encoder), self.encoder, self.read, membership)
+        return Block(self.family, self.encoder, statistics)
 
 
 @dataclass(frozen=True, eq=False)
 class Tally:
     classes: tuple[Hashable, ...]
-    class_counts: Array
+    class_counts: PerClass
     blocks: tuple[Block, ...]
-    # The sum of each class's squared weights, where that is known.
-    squares: Array | None = None
+    # The sum of each class's squared weights.
+    squares: PerClass
     # Whether the weights are sampling weights, whose scale means nothing.
     is_sampled: bool = False
 
     @classmethod
-    def of(cls, started: Sequence[tuple[Block, Reader]], classes: Sequence[Hashable], membership: Membership) -> Self:
-        blocks = (replace(block, statistics=count(block, read, membership)) for block, read in started)
-        return cls(tuple(classes), membership.counts(), tuple(blocks), membership.squares(), membership.is_sampled)
+    def of(cls, encoded: Sequence[Encoded], classes: Sequence[Hashable], membership: Membership) -> Self:
+        counts, blocks = membership.counts(), tuple(columns.count(membership) for columns in encoded)
+        return cls(tuple(classes), counts, blocks, membership.squares(counts), membership.is_sampled)
+
+    def encode(self, source: Source) -> list[Encoded]:
+        """Further rows, read as these were."""
+        return [Encoded(block.family, *block.encoder.extended(source)) for block in self.blocks]
 
     @property
-    def _squares(self) -> Array:
-        return self.class_counts if self.squares is None else self.squares
-
-    @property
-    def worth(self) -> Array:
-        """How many observations a unit of weight stands for, in each class.
-
-        Under sampling weights a class is worth (Σw)² / Σw² observations, which is Kish's effective sample size.
-        """
-        return ratio(self.class_counts, self._squares) if self.is_sampled else np.ones(len(self.classes))
+    def scale(self) -> PerClass:
+        """How many observations a unit of weight stands for, in each class."""
+        return effective_scale(self.class_counts, self.squares) if self.is_sampled else np.ones(len(self.classes))
 
     def effective(self) -> Self:
         """The tally of counts that this one is worth.
@@ -48,16 +73,17 @@ class Tally:
         """
         if not self.is_sampled:
             return self
-        blocks = (replace(block, statistics=block.statistics.scaled(self.worth)) for block in self.blocks)
-        return type(self)(self.classes, self.class_counts * self.worth.max(), tuple(blocks))
+        blocks = (block._replace(statistics=block.statistics.scaled(self.scale)) for block in self.blocks)
+        counts = self.class_counts * self.scale.max()
+        return type(self)(self.classes, counts, tuple(blocks), counts)
 
     def for_classes(self, classes: Sequence[Hashable]) -> Self:
         """The same rows, among these classes, which include all of this tally's."""
         if tuple(classes) == self.classes:
             return self
         index = places(classes, self.classes)
-        blocks = (replace(block, statistics=block.statistics.for_classes(index)) for block in self.blocks)
-        counts, squares = append_zero(self.class_counts)[index], append_zero(self._squares)[index]
+        blocks = (block._replace(statistics=block.statistics.for_classes(index)) for block in self.blocks)
+        counts, squares = append_zero(self.class_counts)[index], append_zero(self.squares)[index]
         return type(self)(tuple(classes), counts, tuple(blocks), squares, self.is_sampled)
 
     def merge(self, other: Self) -> Self:
@@ -65,18 +91,22 @@ class Tally:
         classes = in_order({*self.classes, *other.classes})
         ours, theirs = self.for_classes(classes), other.for_classes(classes)
         blocks = (block.merge(twin) for block, twin in zip(ours.blocks, theirs.blocks, strict=True))
-        counts, squares = ours.class_counts + theirs.class_counts, ours._squares + theirs._squares
+        counts, squares = ours.class_counts + theirs.class_counts, ours.squares + theirs.squares
         return type(self)(tuple(classes), counts, tuple(blocks), squares, self.is_sampled or other.is_sampled)
 
 
-def count(block: Block, read: Reader, membership: Membership) -> Any:
-    """A block's statistics, from chunks of rows on every core."""
+def count[S: Statistics](
+    of_cells: Callable[[Cells, Membership], S], encoder: Encoder, read: Reader, membership: Membership | SoftMembership
+) -> S:
+    """The statistics of all the rows, from those of chunks."""
     remedy = "Use fewer columns, or merge rare classes."
-    require_room(f"The {block.family.name} statistics", remedy, classes=membership.n_classes, columns=block.width)
-    # Each chunk pays for tables of its own, so large tables call for few chunks, though still one for each core.
-    n_rows, overhead = len(membership.outcome), membership.n_classes * block.overhead
-    share = -(-n_rows // core_count()) * block.width
-    chunks = row_blocks(n_rows, block.width, max(5 * CACHE_CELLS // 2, overhead, min(share, 4 * overhead)))
-    return merge_in_threads(
-        lambda rows: block.tally(read(rows), membership.rows(rows)), chunks, lambda total, part: total.merge(part)
-    )
+    check_array_size("The statistics", remedy, classes=membership.n_classes, columns=encoder.width)
+
+    def of_chunk(rows: slice) -> S:
+        return reduce(_merged, map(partial(of_cells, read(rows)), membership.rows(rows).parts()))
+
+    return ON_HOST.reduce(of_chunk, _merged, membership.n_rows, encoder.width, membership.n_classes * encoder.overhead)
+
+
+def _merged[S: Statistics](ours: S, theirs: S) -> S:
+    return ours.merge(theirs)

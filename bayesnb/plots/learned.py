@@ -15,8 +15,8 @@ from bayesnb.analysis.parameter import belief_about
 from bayesnb.analysis.summary import interval_prob
 from bayesnb.analysis.variables import require_among
 from bayesnb.backend.arrays import Array
+from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError
-from bayesnb.families.source import Column
 from bayesnb.plots import style
 from bayesnb.plots.protocols import Estimator, generative_fit
 

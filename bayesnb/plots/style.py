@@ -10,7 +10,8 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayesnb.analysis.names import as_text, escaped
+from bayesnb.analysis.names import as_text
+from bayesnb.model.names import escaped
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Classes get panels, never colours.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"

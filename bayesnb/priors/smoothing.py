@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import gammaln
 
 from bayesnb.backend.arrays import Array, namespace
-from bayesnb.backend.deferred import is_distribution, jax
+from bayesnb.backend.deferred import dist, is_distribution, jax, numpyro
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
-from bayesnb.conjugate.factor import Factor, Parameters, Reduced
+from bayesnb.conjugate.factor import Factor, Name, Parameters, Reduced
 from bayesnb.conjugate.tables import Tables
 from bayesnb.priors.stated import Stated
 
@@ -17,8 +17,8 @@ from bayesnb.priors.stated import Stated
 _SEARCH_CENTRE, _SEARCH_REACH = 2.0, 9.0
 
 
-def table_prior(counts: Counts, concentration: Any, base: str = "uniform", floor: float = 0.0) -> Any:
-    """The prior on a block's tables. `concentration` is the mean over a table's levels.
+def table_prior(counts: Counts, concentration: Any, base: str = "uniform", floor: float = 0.0) -> Dirichlet:
+    """The prior on a block's tables, less whatever is to be learned. `concentration` is the mean over a table's levels.
 
     `base` shares it among the levels: "uniform", "pooled" (as the levels occur in all classes together)
     or "learned". `floor` bounds the search of `concentration="auto"` from below.
@@ -29,9 +29,12 @@ def table_prior(counts: Counts, concentration: Any, base: str = "uniform", floor
         measure = tables.normalise(counts.n.sum(axis=0) + 1) * tables.spread(tables.sizes)
     if isinstance(concentration, str):
         concentration = tables.spread(best_concentration(counts, measure, floor))
-    if base == "learned" or is_distribution(concentration):
-        return LearnedSmoothing.of(counts, concentration, measure, learn_base=base == "learned")
-    return Dirichlet(np.broadcast_to(concentration * measure, counts.n.shape), tables)
+    fixed = measure if is_distribution(concentration) else concentration * measure
+    return Dirichlet(np.broadcast_to(fixed, counts.n.shape), tables)
+
+
+def is_learned(concentration: object, base: str) -> bool:
+    return base == "learned" or is_distribution(concentration)
 
 
 def best_concentration(counts: Counts, measure: Array, floor: float) -> Array:
@@ -78,34 +81,37 @@ class LearnedSmoothing(NamedTuple):
     """
 
     shared: Stated
-    tables: Tables
-    n_classes: int
+    # The prior as it would be with a concentration of 1 or a uniform base, in the place of each that is learned.
+    fixed: Dirichlet
 
     @classmethod
-    def of(cls, counts: Counts, concentration: Any, measure: Array, *, learn_base: bool) -> Self:
-        tables, prior, fixed = counts.tables, {}, measure
-        if is_distribution(concentration):
-            prior["concentration"] = concentration
-        else:
-            fixed = concentration * measure
-        if learn_base:
-            prior["base_logit"] = Dirichlet(np.ones((1, len(measure))), tables).sticks().distribution()
+    def of(cls, fixed: Dirichlet, counts: Counts, concentration: Any, base: str) -> Self:
+        tables, prior = counts.tables, {"concentration": concentration} if is_distribution(concentration) else {}
+        if base == "learned":
+            prior["base_logit"] = Dirichlet(np.ones((1, len(tables.owner))), tables).sticks().distribution()
         taken, passed = tables.split(counts.n.sum(axis=0, keepdims=True) + 1)
         start = {"concentration": np.ones((1, len(tables.sizes))), "base_logit": np.log(taken / passed)}
-        derive = jax.tree_util.Partial(_cell_concentrations, tables, fixed)
-        return cls(Stated.of(prior, start, (), derive), tables, len(counts.n))
+        derive = jax.tree_util.Partial(_cell_concentrations, tables, fixed.concentration[0])
+        return cls(Stated.of(prior, start, (), derive), fixed)
 
     @property
     def dimension(self) -> int:
-        return self.shared.dimension + self.n_classes * len(self.tables.sticks)
+        return self.shared.dimension + self.fixed.dimension
 
     def _given(self, shared: Parameters) -> Dirichlet:
         alpha = shared["alpha"]
-        return Dirichlet(namespace(alpha).repeat(alpha, self.n_classes, axis=-2), self.tables)
+        return self.fixed._replace(concentration=namespace(alpha).repeat(alpha, len(self.fixed.concentration), axis=-2))
 
-    def sample(self, name: str) -> Parameters:
-        shared = self.shared.sample(name)
-        return shared | self._given(shared).sample(name)
+    def sample_shared(self, name: Name) -> tuple[Parameters, Dirichlet]:
+        """Of one table: the sites that its classes share, and its prior given them."""
+        shared, alpha = {}, self.fixed.concentration
+        if "concentration" in self.shared.parts:
+            shared["concentration"] = numpyro.sample(name("concentration"), self.shared.parts["concentration"][0])
+            alpha = alpha * shared["concentration"]
+        if "base_logit" in self.shared.parts and (n_levels := alpha.shape[1]) > 1:
+            shared["base"] = numpyro.sample(name("base"), dist.Dirichlet(np.ones(n_levels)))
+            alpha = alpha * shared["base"] * n_levels
+        return shared, self.fixed._replace(concentration=alpha)
 
     def draw(self, randomness: Randomness, leading: tuple[int, ...]) -> Parameters:
         shared = self.shared.draw(randomness, leading)
@@ -113,6 +119,8 @@ class LearnedSmoothing(NamedTuple):
 
     def log_prob(self, parameters: Parameters) -> Array:
         """That of the top level alone, which is the part that the user chose."""
+        if "base" in parameters and "base_logit" not in parameters:
+            parameters = parameters | {"base_logit": np.log(np.divide(*self.fixed.tables.split(parameters["base"])))}
         return self.shared.log_prob(parameters)
 
     def reduce(self, counts: Counts) -> Reduced:

@@ -11,7 +11,7 @@ from bayesnb.backend.arrays import Array
 from bayesnb.backend.deferred import HANDLERS, dist, is_distribution, jax, jnp, numpyro
 from bayesnb.backend.device import HOST
 from bayesnb.backend.randomness import Randomness
-from bayesnb.conjugate.factor import Factor, Parameters, Reduced
+from bayesnb.conjugate.factor import Coordinates, Factor, Name, Parameters, Reduced
 from bayesnb.errors import InputError
 from bayesnb.priors.options import by_class, check_positive
 
@@ -79,9 +79,13 @@ class Stated(NamedTuple):
             values[name] = jnp.concatenate(chosen)
         return values
 
-    def sample(self, name: str) -> Parameters:
-        values = self._walk(lambda site, part, _: numpyro.sample(f"{name}_{site}", part), self.start)
-        return values | self.derive(values)
+    def sample(self, name: Name) -> Parameters:
+        values = self._walk(lambda site, part, _: numpyro.sample(name(site), part), self.start)
+        values |= self.derive(values)
+        for key, value in values.items():
+            if len(self.parts.get(key, ())) != 1:
+                numpyro.deterministic(name(key), value)
+        return values
 
     def unconstrained_start(self) -> Array:
         """`start` as a real vector, with zero wherever the prior rules it out."""
@@ -96,27 +100,42 @@ class Stated(NamedTuple):
         self._walk(invert, self.start)
         return jnp.concatenate(pieces)
 
+    def _pieces(self, free: Array) -> dict[str, Array]:
+        """Each site's share of a real vector."""
+        pieces, used = {}, 0
+
+        def cut(site: str, part: Any, value: Array) -> Array:
+            nonlocal used
+            shape = dist.biject_to(part.support).inverse_shape(value.shape)
+            pieces[site] = free[used : used + math.prod(shape)].reshape(shape)
+            used += math.prod(shape)
+            return dist.biject_to(part.support)(pieces[site])
+
+        self._walk(cut, self.start)
+        return pieces
+
+    def coordinates(self, centre: Array, scale: Array) -> Coordinates:
+        """By site, from two real vectors."""
+        scales = self._pieces(scale)
+        return {site: (piece, scales[site]) for site, piece in self._pieces(centre).items()}
+
     def constrain(self, free: Array) -> tuple[Parameters, Array]:
         """Site values and log Jacobian at a real vector."""
-        sites, log_jacobian, used = {}, 0.0, 0
+        sites, log_jacobians, pieces = {}, [], self._pieces(free)
 
-        def place(site: str, part: Any, value: Array) -> Array:
-            nonlocal log_jacobian, used
+        def place(site: str, part: Any, _: Array) -> Array:
             transform = dist.biject_to(part.support)
-            shape = transform.inverse_shape(value.shape)
-            piece = free[used : used + math.prod(shape)].reshape(shape)
-            used += piece.size
-            sites[site] = transform(piece)
-            log_jacobian += transform.log_abs_det_jacobian(piece, sites[site]).sum()
+            sites[site] = transform(pieces[site])
+            log_jacobians.append(transform.log_abs_det_jacobian(pieces[site], sites[site]).sum())
             return sites[site]
 
         self._walk(place, self.start)
-        return sites, log_jacobian
+        return sites, sum(log_jacobians)
 
     def draw(self, randomness: Randomness, leading: tuple[int, ...]) -> Parameters:
         with HOST.scope(), HANDLERS:
             keys = jax.random.split(randomness.key(), math.prod(leading))
-            draws = jax.vmap(lambda key: numpyro.handlers.seed(self.sample, key)("prior"))(keys)
+            draws = jax.vmap(lambda key: numpyro.handlers.seed(self.sample, key)(Name("prior")))(keys)
         return {name: np.asarray(value).reshape(leading + value.shape[1:]) for name, value in draws.items()}
 
     def log_prob(self, parameters: Parameters) -> Array:

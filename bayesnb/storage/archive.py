@@ -1,5 +1,6 @@
 """The container: an uncompressed zip archive of a header, one JSON document and the arrays."""
 
+import io
 import json
 import os
 import zipfile
@@ -8,11 +9,15 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
-from bayesnb.errors import InputError
-from bayesnb.storage.atomic import replacing
-from bayesnb.storage.tree import Decoder, Encoder
+import numpy as np
 
-FORMAT_VERSION = 1
+from bayesnb.errors import InputError
+from bayesnb.fitted import Fitted
+from bayesnb.storage import document, version_1
+from bayesnb.storage.atomic import replacing
+from bayesnb.storage.values import PLAIN_DTYPE, Section, Writer, decode
+
+FORMAT_VERSION = 2
 _FORMAT, _HEADER, _MODEL = "bayesnb model", "header.json", "model.json"
 _FOREIGN = "it is not a bayesnb model. Make one with `bayesnb fit` or `save`."
 _DAMAGED = "it is cut short or damaged. Copy it again, or fit and save anew."
@@ -26,13 +31,13 @@ _DAMAGE = (
 class Saved(NamedTuple):
     estimator: str  # the name of its class
     settings: Mapping[str, Any]
-    state: Mapping[str, Any]
+    fitted: Fitted[Any]
 
 
 def write(path: str | os.PathLike[str], saved: Saved) -> None:
-    encoder = Encoder()
+    writer = Writer()
     try:
-        model = {"settings": encoder.named(saved.settings), "state": encoder.named(saved.state)}
+        model = writer.encode(Section(settings=Section(saved.settings), **document.describe(saved.fitted)), "arrays")
     except InputError as error:
         raise InputError(f"Cannot save the model: {error}") from None
     header = {
@@ -41,12 +46,13 @@ def write(path: str | os.PathLike[str], saved: Saved) -> None:
         "written_by": version("bayesnb"),
         "estimator": saved.estimator,
     }
-    members: dict[str, Any] = {_HEADER: json.dumps(header), _MODEL: json.dumps(model, allow_nan=False)}
-    members |= {f"arrays/{number}": array.view("u1").data for number, array in enumerate(encoder.arrays)}
     with replacing(path) as stream, zipfile.ZipFile(stream, "w") as archive:
-        for name, content in members.items():
-            # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
-            archive.writestr(zipfile.ZipInfo(name), content)
+        # A bare ZipInfo has a fixed date, so the same model always gives the same bytes.
+        archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header))
+        archive.writestr(zipfile.ZipInfo(_MODEL), json.dumps(model, allow_nan=False))
+        for name, array in writer.arrays.items():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=array.nbytes > 2**30) as member:
+                np.lib.format.write_array(member, array, version=(1, 0), allow_pickle=False)
 
 
 def read(path: str | os.PathLike[str]) -> Saved:
@@ -81,15 +87,29 @@ def _unpack(stream: BinaryIO) -> Saved:
         header = json.loads(take(_HEADER))
         _check_header(header)
         model = json.loads(take(_MODEL))
-        decoder = Decoder(lambda number: bytearray(take(f"arrays/{number}")))
-        return Saved(str(header["estimator"]), decoder.named(model["settings"]), decoder.named(model["state"]))
+        content = (
+            version_1.migrate(model, take) if header["version"] == 1 else decode(model, lambda name: _array(take(name)))
+        )
+        return Saved(str(header["estimator"]), content["settings"], document.restore(content))
+
+
+def _array(content: bytes) -> np.ndarray:
+    """Unlike NumPy's own reader, this allocates nothing on a header's word."""
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, is_column_major, dtype = np.lib.format.read_array_header_1_0(stream)
+    if not PLAIN_DTYPE.fullmatch(dtype.str):
+        raise InputError(
+            f"it holds an array of {dtype!r:.40}, which is no part of a model. Use a file that `save` wrote."
+        )
+    return np.frombuffer(bytearray(stream.read()), dtype).reshape(shape, order="F" if is_column_major else "C")
 
 
 def _check_header(header: Any) -> None:
     if not isinstance(header, dict) or header.get("format") != _FORMAT:
         raise InputError(_FOREIGN)
+    found = f"it has format version {header['version']!r:.20}, and this bayesnb reads 1 to {FORMAT_VERSION}."
     if header["version"] > FORMAT_VERSION:
-        raise InputError(
-            f"it has format version {header['version']}, and this bayesnb reads up to {FORMAT_VERSION}. "
-            f"Upgrade to bayesnb {header.get('written_by')!r:.20} or later."
-        )
+        raise InputError(f"{found} Upgrade to bayesnb {header.get('written_by')!r:.20} or later.")
+    if header["version"] < 1:
+        raise InputError(f"{found} It is older than any release, so fit and save the model anew.")

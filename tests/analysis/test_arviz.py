@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from cases import MIXED, MIXED_FEATURES, Y
+from monte_carlo import STEADY_DRAWS
 from scipy import stats
 from scipy.special import softmax
 
@@ -71,7 +72,7 @@ def test_replicates_follow_each_rows_class_and_skip_its_gaps(mixed_by, tree):
     # The variance of a share or of a coin is at most ¼ in each of the draws.
     error = 0.5 / np.sqrt(mixed_by("nuts").diagnostics_.ess)
     assert shares == pytest.approx(((counts + 2) / (counts + 2).sum()).to_numpy(), abs=5 * error)
-    expected = mixed_by("nuts").sample_proba(MIXED, 8000).mean("draw").sel(outcome="birch")
+    expected = mixed_by("nuts").sample_proba(MIXED, 4 * STEADY_DRAWS).mean("draw").sel(outcome="birch")
     assert np.abs((replicated["y"] == 1).mean(["chain", "draw"]) - expected).max() < 5 * error
 
 
@@ -216,7 +217,7 @@ class Laplace(nb.CustomFamily):
 
 def analyse_in_every_way(features, y, **options):
     X = MIXED[list(features)]
-    model = nb.NaiveBayes("nuts", features=features, random_state=0, **options).fit(X, y)
+    model = nb.NaiveBayes("nuts", features=features, draws=STEADY_DRAWS, random_state=0, **options).fit(X, y)
     tree = model.to_arviz(X, y, likelihood="joint")
     assert tree.log_likelihood.sizes["row"] == len(y)
     assert tree.observed_data["y"].size == y.count()
@@ -260,7 +261,7 @@ def test_unlabelled_rows_are_scored_without_their_class():
 @pytest.mark.slow
 def test_an_improper_prior_has_no_prior_group():
     flat = nb.Gaussian({"mean": dist.ImproperUniform(dist.constraints.real, (), ())})
-    model = nb.NaiveBayes("nuts", features=flat, random_state=0).fit(MIXED[["girth"]], Y)
+    model = nb.NaiveBayes("nuts", features=flat, draws=STEADY_DRAWS, random_state=0).fit(MIXED[["girth"]], Y)
     with pytest.warns(nb.Notice, match="improper"):
         assert "prior" not in model.to_arviz(MIXED[["girth"]], Y)
 

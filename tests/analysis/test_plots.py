@@ -151,7 +151,10 @@ def test_nineteen_classes_get_panels_whose_titles_do_not_touch():
         (plots.ranking, r"model.ranking\(\)"),
         (plots.comparison, r"compare\(X, y\)"),
         (lambda _: plots.reliability(np.full((48, 2), 0.5), Y), "3 classes"),
-        (lambda _: plots.parameter(SimpleNamespace(_state=(None, None, None))), "Pass a NaiveBayes"),
+        (
+            lambda _: plots.parameter(SimpleNamespace(_state=SimpleNamespace(schema=None, predictor=None))),
+            "Pass a NaiveBayes",
+        ),
     ],
 )
 def test_mistakes_are_named(mixed_by, draw, message):

@@ -77,6 +77,7 @@ def test_the_plots_of_rows_work_and_the_generative_ones_say_why_not(passengers):
 
 
 @pytest.mark.filterwarnings("ignore:Column .Embarked. drops out of every row")
+@pytest.mark.filterwarnings("ignore:Column .* has")
 def test_unseen_and_wild_cells_give_sane_probabilities(passengers):
     model, X, _ = passengers
     rows = X.head(20)

@@ -10,13 +10,13 @@ import bayesnb as nb
 from bayesnb.calibration import sample
 from bayesnb.calibration.derived import Bins, Grids, Levels
 from bayesnb.calibration.terms import Reading, Term
-from bayesnb.calibration.training import calibrate
+from bayesnb.calibration.training import weigh
 from bayesnb.calibration.trial import Trial
+from bayesnb.conjugate.rules import EXACT
 from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Schema
-from bayesnb.inference.nuts import Sampler
-from bayesnb.model.model import Assumptions
+from bayesnb.families.base import Removal
 
 
 def labelled(X, y):
@@ -51,7 +51,9 @@ def test_tallies_of_partitions_rebuild_the_model():
     features = {"Name": "text", "Fare": "binned", "PassengerId": "drop", "Ticket": "drop", "Cabin": "drop"}
     fit = nb.CalibratedNaiveBayes(features=features).fit(X, y)._state.predictor
     # Each partition lacks a class, and many words.
-    first, second = (labelled(X[y == label], y[y == label]).tally(fit.blocks, fit.worth) for label in y.unique())
+    first, second = (
+        labelled(X[y == label], y[y == label]).tally(fit.tables.joint.tally, fit.scale) for label in y.unique()
+    )
     table, rows = as_table(X), slice(0, len(X))
     assert_allclose(fit.with_tables(first.merge(second)).log_joint(table)(rows), fit.log_joint(table)(rows), atol=1e-9)
 
@@ -61,8 +63,8 @@ def test_the_tables_of_all_rows_may_bring_a_class_that_the_sample_lacks():
     X = np.random.default_rng(0).normal(size=(len(y), 1)) + np.array([-20, -0.5, 0.5])[y, None]
     rows = labelled(X[y > 0][:1000], y[y > 0][:1000])
     schema = Schema.settle(rows.table, None)
-    fit = calibrate(rows, schema, None, "map", Assumptions(), Sampler(), labelled(X, y).tally)
-    assert fit.tables.model.tally.class_counts.tolist() == [1000] * 3
+    fit = weigh(rows, schema, nb.CalibratedNaiveBayes()._recipe(), labelled(X, y).tally)
+    assert fit.tables.joint.tally.class_counts.tolist() == [1000] * 3
     scores = fit.log_joint(as_table(X))(slice(0, len(X)))
     assert np.abs(expit(scores[:, 2] - scores[:, 1]) - expit(X[:, 0]))[y > 0].mean() < 0.03
     assert (scores[y == 0].argmax(axis=1) == 0).all()
@@ -95,8 +97,9 @@ def test_many_rows_are_left_out_as_each_would_be_alone():
     X = pd.DataFrame(rng.choice(["u", "v", "w", None], (300, 2)))
     X.iloc[0] = "once"
     y, weight = rng.integers(3, size=300), rng.choice([1.0, 2.5], 300)
-    model = nb.NaiveBayes().fit(X, y, sample_weight=weight)
-    [block], membership = model.model_.blocks.values(), labelled(X, y).membership()._replace(weight=weight)
-    cells = block.read(as_table(X))(slice(0, 300))
-    alone = [block.left_out(cells[[row]], membership.rows([row])) for row in range(300)]
-    assert_allclose(block.left_out(cells, membership), np.concatenate(alone), atol=1e-12)
+    model = nb.NaiveBayes(weights="counts").fit(X, y, sample_weight=weight)
+    [likelihood], membership = model._fit.likelihoods, labelled(X, y).membership()._replace(weight=weight)
+    left_out = likelihood.left_out(likelihood.encoder.read(as_table(X)), Removal(membership, membership), EXACT)
+    assert_allclose(
+        left_out(slice(0, 300)), np.concatenate([left_out(slice(row, row + 1)) for row in range(300)]), atol=1e-12
+    )

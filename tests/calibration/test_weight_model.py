@@ -8,7 +8,7 @@ import bayesnb as nb
 from bayesnb.calibration.newton import find_mode
 from bayesnb.calibration.posterior import WEIGHTS, sample_weights, target_of
 from bayesnb.calibration.weights import Evidence, WeightPrior
-from bayesnb.families.source import Membership
+from bayesnb.counting import Membership
 from bayesnb.inference.nuts import Sampler
 
 

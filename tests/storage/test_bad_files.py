@@ -10,7 +10,9 @@ import subprocess
 import sys
 import zipfile
 
+import numpy as np
 import pytest
+from model_samples import FOLDER
 
 import bayesnb as nb
 
@@ -60,7 +62,8 @@ def test_foreign(path, content):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": 2, "written_by": "9.0"}, r"format version 2, .* up to 1\. Upgrade to bayesnb '9\.0'"),
+        ({"version": 3, "written_by": "9.0"}, r"format version 3, .* 1 to 2\. Upgrade to bayesnb '9\.0'"),
+        ({"version": 0}, "format version 0, .* older than any release"),
         ({"format": "other"}, "not a bayesnb model"),
         ({"estimator": "read_table"}, "'read_table' is not an estimator"),
     ],
@@ -75,20 +78,46 @@ def test_header(path, changes, message):
     ("node", "message"),
     [
         ({"record": ["this.Zen", {}]}, "no part of a model"),
-        ({"record": ["backend.Randomness", {}]}, "no part of a model"),
         ({"family": ["this", {}]}, "not built in"),
         ({"distribution": ["biject_to", {}]}, "not among those allowed"),
         ({"array": [0, "|O", [1], [0]]}, "no part of a model"),
         ({"array": [0, "<f8", [10**12], [0]]}, "damaged"),
         ([{"array": [0, "|u1", [-1], [0]]}] * 2, "damaged"),
-        ("text", "does not hold a whole model"),
+        ("text", "damaged"),
     ],
 )
-def test_only_listed_types_are_built(path, node, message):
+def test_only_listed_types_are_built_from_version_1(path, node, message):
+    path.write_bytes((FOLDER / "version-1" / "exact.bnb").read_bytes())
     edit(path, "model.json", state={"schema": node, "predictor": None, "label_dtype": None})
     with pytest.raises(nb.InputError, match=message):
         nb.load(path)
     assert "this" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    ("node", "message"),
+    [
+        ({"$this.Zen": []}, "no part of a model"),
+        ({"$family": ["this", {}]}, "not built in"),
+        ({"$distribution": ["biject_to", {}]}, "not among those allowed"),
+        ({"$array": "header.json"}, "damaged"),
+        ([{"$array": "arrays/classes/count.npy"}] * 2, "damaged"),
+        ("text", "damaged"),
+    ],
+)
+def test_only_listed_types_are_built(path, node, message):
+    edit(path, "model.json", table=node)
+    with pytest.raises(nb.InputError, match=message):
+        nb.load(path)
+    assert "this" not in sys.modules
+
+
+def test_an_array_of_objects_is_never_unpickled(path):
+    with zipfile.ZipFile(path, "a") as archive, archive.open("objects.npy", "w") as member:
+        np.save(member, np.array([{}]), allow_pickle=True)
+    edit(path, "model.json", table={"$array": "objects.npy"})
+    with pytest.raises(nb.InputError, match="no part of a model"):
+        nb.load(path)
 
 
 def test_nothing_is_decompressed(path):

@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import pickle
+import re
 import subprocess
 import sys
 import uuid
@@ -10,6 +11,7 @@ import zoneinfo
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import numpyro.distributions as dist
@@ -135,7 +137,9 @@ def test_labels_levels_and_names_keep_their_types(reopened, kind):
     twin = reopened(model)
     assert repr(twin.classes_) == repr(model.classes_)
     assert repr(twin.features_) == repr(model.features_)
-    assert repr(twin.model_.blocks["categorical"].levels) == repr(model.model_.blocks["categorical"].levels)
+    assert repr(twin._fit.joint.likelihoods["categorical"].encoder.levels) == repr(
+        model._fit.joint.likelihoods["categorical"].encoder.levels
+    )
     assert_array_equal(twin.predict_proba(X), model.predict_proba(X))
 
 
@@ -182,8 +186,8 @@ def test_a_model_from_a_device_that_is_absent(reopened, playtennis, monkeypatch)
     monkeypatch.setattr(nb.Device, "processors", absent)
     model = nb.NaiveBayes().fit(*playtennis)
     expected, fit = model.predict_proba(playtennis[0]), model._fit
-    model._fitted = model._fitted._replace(
-        predictor=replace(fit, sampler=replace(fit.sampler, device=nb.Device("tpu")))
+    model._fitted = replace(
+        model._fitted, predictor=replace(fit, sampler=replace(fit.sampler, device=nb.Device("tpu")))
     )
     with pytest.warns(nb.Notice, match="fitted on a 'tpu' device"):
         twin = reopened(model)
@@ -200,3 +204,23 @@ def test_files_of_every_version_still_open(version, name):
     assert_allclose(model.predict_proba(pd.DataFrame(expected["rows"])), expected["proba"][name], rtol=1e-9)
     if name == "nuts":
         assert model.diagnostics_.chains == 2
+
+
+def test_the_manuals_reader_needs_no_bayesnb(tmp_path, monkeypatch, penguins):
+    page = (Path(__file__).parents[2] / "docs" / "model-file.md").read_text(encoding="utf-8")
+    (code,) = (block for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL) if "import zipfile" in block)
+    X, y = penguins[0].dropna().drop(columns="year"), penguins[1][penguins[0].notna().all(axis=1)]
+    model = nb.NaiveBayes(features=dict.fromkeys(X.select_dtypes("number"), "gaussian")).fit(X, y)
+    monkeypatch.chdir(tmp_path)
+    model.save("penguins.bnb")
+    assert set(re.findall(r"import (\w+)", code)) == {"json", "math", "zipfile", "numpy"}
+    exec(code, manual := {})
+    assert_allclose([manual["probabilities"](row) for row in X.to_dict("records")], model.predict_proba(X), atol=1e-12)
+
+
+def test_a_saved_model_keeps_its_priors_when_the_defaults_change(reopened, monkeypatch, tmp_path):
+    model = estimator("exact").fit(MIXED, Y)
+    expected = reopened(model).predict_proba(MIXED)
+    monkeypatch.setattr("bayesnb.families.poisson._DEFAULT_SHAPE", 50.0)
+    assert not np.allclose(model.fit(MIXED, Y).predict_proba(MIXED), expected)
+    assert_array_equal(nb.load(tmp_path / "model.bnb").predict_proba(MIXED), expected)

@@ -5,8 +5,8 @@ import pandas as pd
 from bayesnb.data.familiar import Familiar
 from bayesnb.data.files.columns import ColumnKind, kind_of
 from bayesnb.data.schema import Schema
-from bayesnb.families.levels import as_objects
-from bayesnb.families.source import Column
+from bayesnb.encoding.order import as_objects
+from bayesnb.encoding.source import Column
 
 
 def fitted_kinds(schema: Schema, familiar: Familiar) -> dict[Column, ColumnKind]:

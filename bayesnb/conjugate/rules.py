@@ -1,0 +1,97 @@
+"""The three ways in which closed forms turn a prior and statistics into predictions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln, xlogy
+
+from bayesnb.backend.arrays import Array, Real
+from bayesnb.conjugate.dirichlet import Dirichlet
+from bayesnb.conjugate.factor import Factor, Parameters
+
+
+def log_rising(a: Array, x: Array) -> Array:
+    """log a (a + 1) … (a + x − 1), for a (entry, class) and x (entry), which is 1 more often than not."""
+    result, other = np.log(a), np.flatnonzero(x != 1)
+    result[other] = gammaln(a[other] + x[other, None]) - gammaln(a[other])
+    return result
+
+
+class Rule(ABC):
+    name: str
+    # The least concentration under which every table has an answer.
+    least_concentration = 0.0
+
+    @abstractmethod
+    def pseudo_counts(self, prior: Dirichlet) -> Real:
+        """What is added to a table's counts before they are normalised."""
+
+    @abstractmethod
+    def log_run(self, weight: Array, x: Array) -> Array:
+        """The log weight (entry, class) of drawing a cell x times in a row."""
+
+    @abstractmethod
+    def density[T](
+        self, factor: Factor, at: Callable[[Parameters], T], predictive: Callable[[Any], T], pooled: object = None
+    ) -> T:
+        """The likelihood `at` a point, or the `predictive` of a posterior.
+
+        `pooled` is the statistics of whole columns, on which a class without rows falls back if it has no prior.
+        """
+
+    def __reduce__(self) -> str:
+        return self.name.upper()
+
+
+class PointRule(Rule):
+    @abstractmethod
+    def point(self, factor: Factor, pooled: object = None) -> Parameters: ...
+
+    def log_run(self, weight: Array, x: Array) -> Array:
+        return xlogy(x[:, None], weight)
+
+    def density[T](
+        self, factor: Factor, at: Callable[[Parameters], T], predictive: Callable[[Any], T], pooled: object = None
+    ) -> T:
+        return at(self.point(factor, pooled))
+
+
+class _MaximumLikelihood(PointRule):
+    name = "mle"
+
+    def pseudo_counts(self, prior: Dirichlet) -> Real:
+        return 0.0
+
+    def point(self, factor: Factor, pooled: object = None) -> Parameters:
+        return factor.statistics.mle() if pooled is None else factor.statistics.mle(pooled)
+
+
+class _Mode(PointRule):
+    name = "map"
+    least_concentration = 1.0
+
+    def pseudo_counts(self, prior: Dirichlet) -> Real:
+        return prior.concentration - 1
+
+    def point(self, factor: Factor, pooled: object = None) -> Parameters:
+        return factor.posterior.mode()
+
+
+class _Predictive(Rule):
+    name = "exact"
+
+    def pseudo_counts(self, prior: Dirichlet) -> Real:
+        return prior.concentration
+
+    def log_run(self, weight: Array, x: Array) -> Array:
+        return log_rising(weight, x)
+
+    def density[T](
+        self, factor: Factor, at: Callable[[Parameters], T], predictive: Callable[[Any], T], pooled: object = None
+    ) -> T:
+        return predictive(factor.posterior)
+
+
+MLE, MAP, EXACT = _MaximumLikelihood(), _Mode(), _Predictive()

@@ -1,0 +1,106 @@
+"""Numbers as the bins that they fall into. A bin's density is its probability over its width."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array
+from bayesnb.encoding.base import Encoder
+from bayesnb.encoding.levels import Tabular
+from bayesnb.encoding.source import Column, Reader, Source
+from bayesnb.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Bins(Tabular):
+    edges: tuple[Array, ...]
+    # How many bins to make for a column that has been empty so far, and so has no edges yet.
+    n_bins: int = 0
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], edges: Sequence[Array], n_bins: int = 0) -> Self:
+        return cls(columns, tuple(map(interval_names, edges)), tuple(edges), n_bins)
+
+    def read(self, source: Source) -> Reader:
+        numbers, starts = source.numbers(self.columns), self.tables.starts
+
+        def bins(rows: slice) -> Array:
+            x = numbers(rows).T
+            cells = np.stack([np.searchsorted(edges[1:-1], x[j], "right") for j, edges in enumerate(self.edges)])
+            return np.where(np.isnan(x) | (self.tables.sizes == 0)[:, None], -1, cells + starts[:, None]).T
+
+        return bins
+
+    def extended(self, source: Source) -> tuple[Encoder, Reader]:
+        edges = [
+            edges if len(edges) else _edges_of(column, source, self.n_bins)
+            for column, edges in zip(self.columns, self.edges, strict=True)
+        ]
+        encoder = self.of(self.columns, edges, self.n_bins)
+        return encoder, encoder.read(source)
+
+    def merge(self, ours: Any, other: Self, theirs: Any) -> tuple[Self, Any]:
+        for column, known, further in zip(self.columns, self.edges, other.edges, strict=True):
+            if len(known) and len(further) and not np.array_equal(known, further):
+                raise InputError(
+                    f"The models cannot merge: column {column!r} has different bin edges in each. "
+                    "Fit both with the same Binned(bins=[...]), or use partial_fit."
+                )
+        union = self.of(
+            self.columns, [max(pair, key=len) for pair in zip(self.edges, other.edges, strict=True)], self.n_bins
+        )
+        ours, theirs = (
+            counts.moved(np.flatnonzero(counts.tables.sizes[union.tables.owner]), union.tables)
+            for counts in (ours, theirs)
+        )
+        return union, ours.merge(theirs)
+
+    @cached_property
+    def log_offset(self) -> Array:
+        # The one bin of a constant column has no width to speak of.
+        widths = [np.diff(edges) if len(edges) != 2 else np.ones(1) for edges in self.edges]
+        return -np.log(np.concatenate(widths))
+
+    def values_of(self, rng: np.random.Generator, j: int, level: Array) -> Array:
+        return rng.uniform(self.edges[j][level], self.edges[j][level + 1])
+
+
+def _edges_of(column: Column, source: Source, n_bins: int) -> Array:
+    x = source.numbers([column])(slice(0, source.n_rows))[:, 0]
+    present = ~np.isnan(x)
+    if source.weight is None:
+        return even_edges(*np.unique(x[present], return_counts=True), n_bins)
+    values, place = np.unique(x[present], return_inverse=True)
+    return even_edges(values, np.bincount(place, source.weight[present]), n_bins)
+
+
+def even_edges(values: Array, mass: Array, bins: int) -> Array:
+    """Edges midway between sorted distinct values, which share their mass about evenly among the bins."""
+    if len(values) < 2:
+        return np.concatenate([values - 0.5, values + 0.5 + np.abs(values) * 1e-9])
+    # Setting one spike aside lowers the bar for the next.
+    is_spike = np.zeros(len(values), dtype=bool)
+    while True:
+        rest = np.where(is_spike, 0, mass)
+        share = rest.sum() / max(bins - is_spike.sum(), 1)
+        more = (rest >= share) & ~is_spike
+        if not more.any():
+            break
+        is_spike |= more
+    quantile = np.floor((rest.cumsum() - rest / 2) / (share or 1.0) + 1e-9)
+    cut = np.flatnonzero(is_spike[:-1] | is_spike[1:] | (np.diff(quantile) > 0))
+    lowest, highest = values[0] - (values[1] - values[0]) / 2, values[-1] + (values[-1] - values[-2]) / 2
+    return np.unique([lowest, *(values[cut] + values[cut + 1]) / 2, highest])
+
+
+def interval_names(edges: Array) -> tuple[str, ...]:
+    """With as few digits as tell the edges apart."""
+    for digits in range(5, 18):
+        names = [f"{edge:.{digits}g}" for edge in edges]
+        if len(set(names)) == len(names):
+            break
+    return tuple(f"[{low}, {high})" for low, high in pairwise(names))

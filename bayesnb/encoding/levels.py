@@ -1,0 +1,146 @@
+"""Levels as indices (row, column) into the tables of all the columns, laid end to end. −1 drops out."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array, PerRow, Values, append_zero
+from bayesnb.conjugate.dirichlet import Counts
+from bayesnb.conjugate.tables import Tables
+from bayesnb.encoding.base import CONSTANT, Encoder
+from bayesnb.encoding.order import as_objects, in_order, spelling
+from bayesnb.encoding.source import Coded, Column, Reader, Source
+
+
+@dataclass(frozen=True, eq=False)
+class Tabular(Encoder):
+    """Each column has a table, whose cells have these names."""
+
+    levels: tuple[Sequence[Hashable], ...]
+
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables.of([len(levels) for levels in self.levels])
+
+    @property
+    def overhead(self) -> int:
+        return 2 * len(self.tables.owner)
+
+    @property
+    def is_declared(self) -> Array:
+        """Whether each cell counts as seen even when no row has it."""
+        return np.ones(len(self.tables.owner), dtype=bool)
+
+    @property
+    def log_offset(self) -> Array:
+        """What each cell's log density holds beyond its log probability."""
+        return np.zeros(len(self.tables.owner))
+
+    def log_jacobian(self, cells: Values) -> PerRow:
+        return append_zero(self.log_offset)[cells].sum(axis=1)
+
+    def decode(self, rng: np.random.Generator, drawn: Mapping[int, Array], n_rows: int) -> dict[Column, Array]:
+        return {
+            column: self.values_of(rng, j, drawn[j]) if j in drawn else np.full(n_rows, None)
+            for j, column in enumerate(self.columns)
+        }
+
+    def values_of(self, rng: np.random.Generator, j: int, level: Array) -> Array:
+        return as_objects(self.levels[j])[level]
+
+    def notes(self) -> dict[Column, str]:
+        return {self.columns[j]: CONSTANT for j in np.flatnonzero(self.tables.sizes < 2).tolist()}
+
+
+@dataclass(frozen=True, eq=False)
+class Levels(Tabular):
+    """The values that training had, of any type. None stands for a gap, where that is a level."""
+
+    # How many of each column's first levels its type declared.
+    n_declared: tuple[int, ...]
+    counts_gaps: bool = False
+
+    @classmethod
+    def of(cls, columns: Sequence[Column], source: Source, *, counts_gaps: bool) -> tuple[Self, Reader]:
+        coded, levels, n_declared = source.levels(columns), [], []
+        for values, is_declared in zip(coded.values, coded.declared, strict=True):
+            found = [value for value in values.values() if value is not None]
+            gap = [None] if counts_gaps and 0 in values else []
+            levels.append((*(found if is_declared else in_order(found)), *gap))
+            n_declared.append(len(found) if is_declared else 0)
+        encoder = cls(columns, tuple(levels), tuple(n_declared), counts_gaps)
+        return encoder, encoder._reader(coded)
+
+    def extended(self, source: Source) -> tuple[Encoder, Reader]:
+        return self.of(self.columns, source, counts_gaps=self.counts_gaps)
+
+    @property
+    def is_declared(self) -> Array:
+        return np.arange(len(self.tables.owner)) < (self.tables.starts + self.n_declared)[self.tables.owner]
+
+    @cached_property
+    def _cell_of(self) -> list[dict[Hashable, int]]:
+        return [
+            dict(zip(levels, range(start, start + len(levels)), strict=True))
+            for levels, start in zip(self.levels, self.tables.starts.tolist(), strict=True)
+        ]
+
+    @cached_property
+    def _cell_spelt(self) -> list[dict[str, int]]:
+        return [
+            {spelling(level).casefold(): cell for level, cell in cells.items() if level is not None}
+            for cells in self._cell_of
+        ]
+
+    def read(self, source: Source) -> Reader:
+        return self._reader(source.levels(self.columns))
+
+    def cell(self, j: int, value: Hashable) -> int:
+        """A value that is no level may be one in another case or type."""
+        cell = self._cell_of[j].get(value, -1)
+        return cell if cell >= 0 or value is None else self._cell_spelt[j].get(spelling(value).casefold(), -1)
+
+    def _reader(self, coded: Coded) -> Reader:
+        lookup: list[int] = []
+        offsets = []
+        for j, (values, cell_of) in enumerate(zip(coded.values, self._cell_of, strict=True)):
+            cells = [-1] * (max(values, default=0) + 1)
+            for code, value in values.items():
+                cells[code] = cell_of[value] if value in cell_of else self.cell(j, value)
+            offsets.append([len(lookup)])
+            lookup += cells
+        cell_at, start = np.array(lookup, dtype=np.intp), np.array(offsets, dtype=np.intp)
+        return lambda rows: cell_at.take(coded.codes[:, rows] + start).T
+
+    def merge(self, ours: Any, other: Self, theirs: Any) -> tuple[Self, Any]:
+        if (self.levels, self.n_declared) == (other.levels, other.n_declared):
+            return self, ours.merge(theirs)
+        self, other = self._spelt_as(other), other._spelt_as(self)
+        levels, n_declared = [], []
+        for j, (known, further) in enumerate(zip(self.levels, other.levels, strict=True)):
+            declared = dict.fromkeys([*known[: self.n_declared[j]], *further[: other.n_declared[j]]])
+            levels.append((*declared, *in_order({*known, *further} - declared.keys())))
+            n_declared.append(len(declared))
+        union = replace(self, levels=tuple(levels), n_declared=tuple(n_declared))
+
+        def moved(encoder: Self, counts: Counts) -> Counts:
+            cells = [union._cell_of[j][level] for j, levels in enumerate(encoder.levels) for level in levels]
+            return counts.moved(np.array(cells, dtype=np.intp), union.tables)
+
+        return union, moved(self, ours).merge(moved(other, theirs))
+
+    def _spelt_as(self, other: Self) -> Self:
+        """A column of 1 and 2 is read as strings once a "3+" turns up, so the strings' spelling wins."""
+        levels = []
+        for ours, theirs in zip(self.levels, other.levels, strict=True):
+            if not all(isinstance(level, str | None) for level in ours):
+                new = set(theirs) - set(ours)
+                strings = {spelling(level): level for level in new if isinstance(level, str)}
+                ours = tuple(
+                    level if isinstance(level, str | None) else strings.pop(spelling(level), level) for level in ours
+                )
+            levels.append(ours)
+        return replace(self, levels=tuple(levels))

@@ -1,0 +1,49 @@
+"""What an encoder may ask of a table. The data layer answers, and raises every input error."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, Protocol, Self
+
+import pyarrow as pa
+
+from bayesnb.backend.arrays import Array
+
+type Column = Hashable
+# An encoder's form of some rows: a dense array, a sparse one, or a tuple of those.
+type Cells = Any
+# Encodes a slice of rows on demand, so that a large table is never copied whole.
+type Reader = Callable[[slice], Cells]
+# An Arrow array of large strings.
+type Strings = pa.LargeStringArray
+
+
+class Support(NamedTuple):
+    """Which numbers a family refuses, and what to tell the user about them."""
+
+    excludes: Callable[[Array], Array]
+    explanation: str
+
+
+class Coded(NamedTuple):
+    """Columns as small integers."""
+
+    codes: Array  # (column, row); 0 is a gap
+    values: list[dict[int, Hashable]]  # for each column, what the codes in use stand for; a gap is None
+    declared: list[bool]  # whether the column's type lists its levels, and so their order
+
+
+class Source(Protocol):
+    n_rows: int
+    weight: Array | None
+
+    def take(self, rows: Array) -> Self: ...
+
+    def numbers(self, columns: Sequence[Column], support: Support | None = None) -> Reader:
+        """Float64 arrays (row, column), in which a gap is NaN."""
+
+    def counts(self, columns: Sequence[Column], support: Support) -> Reader:
+        """Sparse CSR arrays (row, column) without duplicate entries, in which a gap is a stored NaN."""
+
+    def levels(self, columns: Sequence[Column]) -> Coded: ...
+
+    def strings(self, column: Column) -> Strings:
+        """A gap is null."""

@@ -1,0 +1,91 @@
+"""From strings to words, by Arrow's kernels."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from bayesnb.backend.arrays import Array
+from bayesnb.backend.sparse import Sparse
+from bayesnb.encoding.source import Strings
+
+# Scripts that are written without spaces between words.
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+# Each of these is a word by itself. Currency signs, emoji, ! and ? say much about a message.
+_ALONE = rf"{UNSPACED}\p{{Sc}}\p{{So}}!?"
+_BETWEEN_WORDS = rf"[^\p{{L}}\p{{N}}\p{{M}}{_ALONE}]+"
+
+
+class Tokens(NamedTuple):
+    """Documents as indices into their distinct words."""
+
+    word: Array  # (token)
+    offsets: Array  # (document + 1): where each starts among the tokens
+    words: Strings
+
+    def matrix(self, place: Array, n_columns: int) -> Sparse:
+        """The sparse counts (document, column), given each word's column or −1."""
+        known = place >= 0
+        offsets = np.concatenate([[0], known.cumsum()]).astype(np.int32)
+        rename = sparse.csr_array((np.ones(known.sum()), place[known], offsets), (len(place), n_columns))
+        shape = (len(self.offsets) - 1, len(place))
+        # A sparse product adds up repeated words without sorting them.
+        return sparse.csr_array((np.ones(len(self.word)), self.word, self.offsets.astype(np.int32)), shape) @ rename
+
+
+def tokenise(strings: Strings, ngrams: int) -> list[Tokens]:
+    """The words of each string, and then its runs of two, three and more words."""
+    # Splitting at spaces is ten times as quick as a regular expression, which then sees each piece once.
+    pieces = _encode(pc.ascii_split_whitespace(strings.fill_null("")))
+    parts = _encode(_split_words(pieces.words))
+    is_word = pc.binary_length(parts.words).to_numpy() > 0
+    kept = is_word[parts.word]
+    part_offsets = np.concatenate([[0], kept.cumsum()])[parts.offsets]
+    lengths = np.diff(part_offsets)[pieces.word]
+    ends = np.concatenate([[0], lengths.cumsum()])
+    token = np.repeat(part_offsets[pieces.word] - ends[:-1], lengths) + np.arange(ends[-1])
+    word = (is_word.cumsum(dtype=np.int32) - 1)[parts.word[kept]][token]
+    single = Tokens(word, ends[pieces.offsets], parts.words.filter(is_word))
+    runs = [_runs(single, length) for length in range(2, ngrams + 1)]
+    if not runs:
+        # One character of an unspaced script is too little, so pairs of them always count.
+        unspaced = pc.match_substring_regex(single.words, f"^[{UNSPACED}]").to_numpy(zero_copy_only=False)
+        runs = [_runs(single, 2, unspaced)] if unspaced.any() else []
+    return [single, *runs]
+
+
+def _encode(lists: pa.LargeListArray) -> Tokens:
+    encoded = lists.flatten().dictionary_encode()
+    return Tokens(encoded.indices.to_numpy(), lists.offsets.to_numpy(), encoded.dictionary)
+
+
+def _split_words(pieces: Strings) -> pa.LargeListArray:
+    if not pc.all(pc.string_is_ascii(pieces)).as_py():
+        pieces = pc.utf8_normalize(pieces, "NFKC")
+    pieces = pc.utf8_lower(pieces)
+    is_mixed = pc.invert(pc.ascii_is_alnum(pieces))
+    # Split at its apostrophe, a negation would lose its meaning.
+    spaced = pc.replace_substring_regex(pieces.filter(is_mixed), r"n['’]t\b", "nt")
+    spaced = pc.replace_substring_regex(spaced, _BETWEEN_WORDS, " ")
+    spaced = pc.replace_substring_regex(spaced, rf"[{_ALONE}]\p{{M}}*", r" \0 ")
+    return pc.ascii_split_whitespace(pc.replace_with_mask(pieces, is_mixed, spaced))
+
+
+def _runs(tokens: Tokens, length: int, eligible: Array | None = None) -> Tokens:
+    """Runs of neighbouring words within a document, all of them eligible."""
+    ends = np.repeat(tokens.offsets[1:], np.diff(tokens.offsets))
+    first = np.flatnonzero(np.arange(len(tokens.word)) + length <= ends)
+    for step in range(length if eligible is not None else 0):
+        first = first[eligible[tokens.word[first + step]]]  # type: ignore[index]
+    run, names = tokens.word[first], tokens.words
+    for step in range(1, length):
+        encoded = pa.array(run.astype(np.int64) * len(tokens.words) + tokens.word[first + step]).dictionary_encode()
+        head, tail = np.divmod(encoded.dictionary.to_numpy(), max(len(tokens.words), 1))
+        space = pa.scalar(" ", names.type)
+        run, names = (
+            encoded.indices.to_numpy(),
+            pc.binary_join_element_wise(names.take(head), tokens.words.take(tail), space),
+        )
+    return Tokens(run, np.searchsorted(first, tokens.offsets), names)

@@ -1,0 +1,33 @@
+"""All that fitting produces."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from bayesnb.data.familiar import Familiar
+from bayesnb.data.schema import Schema
+from bayesnb.inference.bridge import numpyro_model
+from bayesnb.inference.fit import Fit
+from bayesnb.inference.predictor import Predictor
+from bayesnb.model.generative import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted[P: Predictor]:
+    """An estimator replaces it in one step, so a failed or interrupted fit changes nothing."""
+
+    schema: Schema
+    predictor: P
+    label_dtype: str | None
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A pickle leaves out the caches."""
+        return type(self), (self.schema, self.predictor, self.label_dtype)
+
+    @cached_property
+    def model(self: "Fitted[Fit]") -> Model:
+        """The NumPyro model of a generative fit."""
+        return numpyro_model(self.predictor.joint)
+
+    @cached_property
+    def familiar(self) -> Familiar:
+        return Familiar.of(self.predictor.likelihoods)

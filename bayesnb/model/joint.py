@@ -1,0 +1,150 @@
+"""The model with its priors resolved: the joint density of the parameters and the training rows, as factors."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from bayesnb.backend.arrays import Array, PerClass, log
+from bayesnb.conjugate.dirichlet import Counts, Dirichlet
+from bayesnb.conjugate.factor import Factor, Parameters, Statistics
+from bayesnb.conjugate.rules import EXACT, Rule
+from bayesnb.encoding.base import Encoder
+from bayesnb.errors import UnavailableError, listed
+from bayesnb.families.base import Context, Family, Likelihood
+from bayesnb.model.assumptions import Assumptions
+from bayesnb.model.tally import Tally
+
+# The name of the class probabilities among the factors and the parameters.
+CLASS = "class"
+
+
+class Resolved(NamedTuple):
+    """What a block's options and defaults came to."""
+
+    encoder: Encoder
+    statistics: Statistics
+    prior: object
+
+
+@dataclass(frozen=True, eq=False)
+class Joint:
+    # All that was counted, as a further batch needs it.
+    tally: Tally
+    assumptions: Assumptions
+    class_prior: Dirichlet | PerClass
+    class_counts: PerClass
+    # One for each block of the tally, by a name such as "gaussian" or "gaussian2".
+    likelihoods: dict[str, Likelihood]
+
+    @classmethod
+    def of(cls, tally: Tally, assumptions: Assumptions, rule: Rule = EXACT) -> Self:
+        effective, likelihoods = tally.effective(), {}
+        for (name, family, context), block in zip(_settings(tally, assumptions, rule), effective.blocks, strict=True):
+            encoder, statistics = family.modelled(block.encoder, block.statistics, context)
+            likelihoods[name] = family.likelihood(
+                family, encoder, statistics, family.resolve_prior(statistics, context), context
+            )
+        joint = cls(tally, assumptions, assumptions.of_classes(tally.classes), effective.class_counts, likelihoods)
+        # A prior that does not suit the classes should fail now, not at the first prediction.
+        _ = joint.factors
+        return joint
+
+    @classmethod
+    def restored(
+        cls,
+        tally: Tally,
+        assumptions: Assumptions,
+        rule: Rule,
+        class_prior: Dirichlet | PerClass,
+        resolved: Sequence[Resolved],
+    ) -> Self:
+        """As it was saved, without meeting any default again."""
+        likelihoods = {
+            name: family.likelihood(family, *pieces, context)
+            for (name, family, context), pieces in zip(_settings(tally, assumptions, rule), resolved, strict=True)
+        }
+        return cls(tally, assumptions, class_prior, tally.class_counts * tally.scale.max(), likelihoods)
+
+    @property
+    def classes(self) -> tuple[Hashable, ...]:
+        return self.tally.classes
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle leaves out the caches."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def factors(self) -> dict[str, Factor]:
+        factors = {}
+        if isinstance(self.class_prior, Dirichlet):
+            factors[CLASS] = Factor(self.class_prior, Counts(self.class_counts[None], self.class_prior.tables))
+        for name, likelihood in self.likelihoods.items():
+            factors |= {name + suffix: factor for suffix, factor in likelihood.factors.items()}
+        return factors
+
+    def factors_of(self, name: str) -> list[Factor]:
+        """Those of one block, or of `CLASS`."""
+        return [factor for key, factor in self.factors.items() if block_of(key) == name]
+
+    def dimension(self, name: str | None = None) -> int:
+        """How many numbers one draw of a block's parameters holds, or of all of them."""
+        return sum(factor.prior.dimension for factor in (self.factors_of(name) if name else self.factors.values()))
+
+    @cached_property
+    def fixed_log_shares(self) -> PerClass | None:
+        return None if isinstance(self.class_prior, Dirichlet) else log(self.class_prior)
+
+    def log_shares(self, parameters: Mapping[str, Parameters]) -> Array:
+        """log π, as (..., class)."""
+        fixed = self.fixed_log_shares
+        return parameters[CLASS]["log_prob"][..., 0, :] if fixed is None else fixed
+
+    def log_constant(self) -> float:
+        """What the training rows' log density holds beyond the factors."""
+        fixed, counts = 0.0, self.class_counts
+        if self.fixed_log_shares is not None:
+            fixed = counts[counts > 0] @ self.fixed_log_shares[counts > 0]
+        return fixed + sum(likelihood.log_constant() for likelihood in self.likelihoods.values())
+
+    def describe(self, factor: str) -> str:
+        """A factor's name in the user's words."""
+        name = block_of(factor)
+        return "the class probabilities" if name == CLASS else listed(self.likelihoods[name].encoder.terms, 4)
+
+    def require_closed_form(self, what: str, instead: str) -> None:
+        for name, factor in self.factors.items():
+            if not factor.is_conjugate:
+                raise UnavailableError(
+                    f"{what} needs a closed form, and there is none: the prior of {self.describe(name)} "
+                    f"is not conjugate. {instead}"
+                )
+
+    def log_evidence(self) -> float:
+        return self.log_constant() + sum(factor.log_evidence() for factor in self.factors.values())
+
+
+def _settings(tally: Tally, assumptions: Assumptions, rule: Rule) -> Iterator[tuple[str, Family, Context]]:
+    """Each block's name, its family under the estimator's concentration, and its context."""
+    seen, sizes = Counter[str](), tally.class_counts * tally.scale
+    for family, _, _ in tally.blocks:
+        seen[family.name] += 1
+        suffix = "" if seen[family.name] == 1 else str(seen[family.name])
+        yield (
+            family.name + suffix,
+            family.under(assumptions.concentration),
+            Context(tally.classes, sizes, rule.least_concentration, suffix),
+        )
+
+
+def block_of(factor: str) -> str:
+    """The factors "name" and "name.part" belong to the block "name"."""
+    return factor.partition(".")[0]
+
+
+def by_block(by_factor: Mapping[str, Parameters]) -> dict[str, Parameters]:
+    gathered: dict[str, Parameters] = {}
+    for name, parameters in by_factor.items():
+        gathered.setdefault(block_of(name), {}).update(parameters)
+    return gathered

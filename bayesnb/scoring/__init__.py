@@ -1,0 +1,1 @@
+"""Quick routes to the log densities of many cells. The contract test holds each to its family's distribution."""

@@ -1,0 +1,52 @@
+"""The Poisson and negative binomial densities of many cells at once."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from bayesnb.backend.arrays import Array, ClassByColumn, PerColumn, Scores, Terms, Values, namespace, special
+from bayesnb.backend.executor import ON_HOST, Executor
+from bayesnb.conjugate.factor import Parameters
+from bayesnb.scoring.base import Scorer
+from bayesnb.scoring.tables import Lookup
+
+
+@dataclass(frozen=True)
+class CountDensity(Scorer):
+    """Poisson(rate), or with a shape its mixture over Gamma(shape, rate): the negative binomial."""
+
+    varies: PerColumn
+    rate: ClassByColumn
+    shape: ClassByColumn | None = None
+
+    def log_density(self, x: Array) -> Array:
+        xp, functions = namespace(x, self.rate), special(x, self.rate)
+        counted, x = ~xp.isnan(x) & self.varies, xp.nan_to_num(x)
+        if self.shape is None:
+            kernel = functions.xlogy(x, self.rate) - self.rate
+        else:
+            rising = gammaln(self.shape + x) - gammaln(self.shape)
+            kernel = rising - self.shape * np.log1p(1 / self.rate) - x * np.log1p(self.rate)
+        return xp.where(counted, kernel - functions.gammaln(x + 1), 0.0)
+
+    def terms(self, cells: Values) -> Terms:
+        return self.log_density(cells[:, None]).swapaxes(1, 2)
+
+    def bulk(self, cells: Values, executor: Executor) -> Scores:
+        # Counts repeat, so small ones are scored once and looked up.
+        counts = np.nan_to_num(cells, nan=-1.0)
+        if counts.max() >= len(cells) / 2:
+            return ON_HOST.run(self.total, cells, width=self.rate.size)
+        grid = np.append(np.arange(counts.max() + 1), np.nan)
+        table = self.terms(np.repeat(grid[:, None], cells.shape[1], axis=1))
+        place = counts.astype(np.intp) * cells.shape[1] + np.arange(cells.shape[1])
+        return Lookup(table.reshape(-1, len(self.rate))).bulk(place, executor)
+
+
+class PoissonKernel(NamedTuple):
+    varies: PerColumn
+
+    def at(self, parameters: Parameters) -> CountDensity:
+        return CountDensity(self.varies, parameters["rate"])

@@ -1,0 +1,204 @@
+"""The Normal and Student-t densities of many cells at once."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import poch
+
+from bayesnb.backend.arrays import Array, ClassByColumn, PerColumn, Real, Scores, Terms, Values, namespace, ratio
+from bayesnb.backend.executor import Executor
+from bayesnb.backend.threads import CACHE_CELLS, in_threads, row_blocks
+from bayesnb.conjugate.factor import Parameters
+from bayesnb.conjugate.normal_gamma import NormalGamma
+from bayesnb.scoring.averaged import average_over_draws
+from bayesnb.scoring.base import Scorer
+
+# Expanding a square loses about 1e-16 times this, in the log density.
+_SAFE_TO_EXPAND = 1e5
+_COLUMNS_AT_ONCE = 128
+
+
+@dataclass(frozen=True)
+class LocationScale(Scorer):
+    """log p(x) = log_peak − fall(u²), where u = (x − location) · sharpness.
+
+    A Normal falls by u², and a Student-t by power · log(1 + u²).
+    """
+
+    location: ClassByColumn
+    sharpness: ClassByColumn
+    log_peak: ClassByColumn
+    power: ClassByColumn | None = None
+
+    @classmethod
+    def normal(cls, varies: Real, parameters: Parameters) -> Self:
+        precision = parameters["precision"]
+        xp = namespace(precision)
+        log_peak = 0.5 * xp.log(precision / (2 * math.pi))
+        return cls(parameters["mean"], varies * xp.sqrt(precision / 2), varies * log_peak)
+
+    @classmethod
+    def student(cls, varies: Array, belief: NormalGamma) -> Self:
+        """A Normal with its mean and precision integrated over `belief`."""
+        sharpness = np.sqrt(belief.strength / (2 * belief.rate * (belief.strength + 1)))
+        log_peak = np.log(poch(belief.shape, 0.5) * sharpness / math.sqrt(math.pi))
+        return cls(belief.mean, varies * sharpness, varies * log_peak, belief.shape + 0.5)
+
+    def log_density(self, x: Array) -> Array:
+        """Element by element, for an x that broadcasts against the fields."""
+        xp = namespace(x, self.location)
+        present = ~xp.isnan(x)
+        with np.errstate(over="ignore"):
+            squares = ((xp.where(present, x, 0.0) - self.location) * self.sharpness) ** 2
+        fall = squares if self.power is None else self.power * xp.log1p(squares)
+        return xp.where(present, self.log_peak - fall, 0.0)
+
+    def terms(self, cells: Values) -> Terms:
+        # Rows go last, where loops are long.
+        arrays = {field.name: getattr(self, field.name) for field in fields(LocationScale)}
+        upright = LocationScale(**{name: None if array is None else array[..., None] for name, array in arrays.items()})
+        return upright.log_density(cells.T.copy()).T
+
+    def total(self, cells: Values) -> Scores:
+        with np.errstate(over="ignore"):
+            return summed_densities(cells, self.location, self.sharpness, self.log_peak, self.power)
+
+    @cached_property
+    def _centre(self) -> Array:
+        return np.sort(self.location, axis=0)[len(self.location) // 2]
+
+    def bulk(self, cells: Values, executor: Executor) -> Scores:
+        location = self.location - self._centre
+        constants = location, self.sharpness, self.log_peak, self.power
+        if executor.device.accelerated:
+            # Centring and scaling here, in float64, is what lets a device work in float32.
+            unit = ratio(1.0, self.sharpness.max(axis=0))
+            scaled = ratio(location, unit), self.sharpness * unit, self.log_peak, self.power
+            return executor.run(
+                summed_densities, (cells - self._centre) * self.sharpness.max(axis=0), *scaled, width=location.size
+            )
+        if self.power is None and np.abs(self.sharpness * location).max() < math.sqrt(_SAFE_TO_EXPAND):
+            precision = self.sharpness**2
+            expanded = precision, 2 * precision * location, self.log_peak - precision * location**2
+            width = cells.shape[1] if cells.shape[1] <= _COLUMNS_AT_ONCE else cells.shape[1] // 16
+            return executor.run(_expanded_normal, cells, self._centre, *expanded, width=width)
+        # A few columns at a time leave room in the cache for long runs of rows.
+        total = np.zeros((len(cells), len(location)), order="F")
+        most = min(max(CACHE_CELLS // (len(location) * min(len(cells), 512)), 10), _COLUMNS_AT_ONCE)
+        for columns in row_blocks(cells.shape[1], 1, most):
+            own = [None if array is None else array[:, columns] for array in constants]
+            with np.errstate(over="ignore"):
+                total += executor.run(
+                    _summed_on_host, cells[:, columns], self._centre[columns], *own, width=location[:, columns].size
+                )
+        return total
+
+
+class NormalKernel(NamedTuple):
+    varies: PerColumn
+
+    def at(self, parameters: Parameters) -> LocationScale:
+        return LocationScale.normal(self.varies, parameters)
+
+
+def _summed_on_host(cells: Array, centre: Array, *constants: Array) -> Array:
+    return summed_densities(np.subtract(cells, centre, order="F"), *constants)
+
+
+def _gaps_as_zero(x: Array, per_cell: Array) -> tuple[Array, Array | None, Array]:
+    """x (column, row) with zero in its gaps; where it is present, if not everywhere; and Σ per_cell there."""
+    xp = namespace(x)
+    gaps = xp.isnan(x)
+    if xp is np and not gaps.any():
+        return x, None, per_cell.sum(axis=1, keepdims=True)
+    present = (~gaps).astype(x.dtype)
+    return xp.fmax(x, 0) + xp.fmin(x, 0), present, per_cell @ present
+
+
+def _expanded_normal(cells: Array, centre: Array, precision: Array, linear: Array, constant: Array) -> Array:
+    x, _, total = _gaps_as_zero((cells - centre).T, constant)
+    with np.errstate(over="ignore"):
+        return (total + linear @ x - precision @ (x * x)).T
+
+
+def summed_densities(cells: Array, location: Array, sharpness: Array, log_peak: Array, power: Array | None) -> Array:
+    """The sum of `LocationScale.terms` over columns, with as few passes over (class, column, row) as will do."""
+    xp = namespace(cells)
+    x, present, peaks = _gaps_as_zero(cells.T, log_peak)
+    squares = x - location[..., None]
+    squares *= sharpness[..., None]
+    if present is not None:
+        squares *= present
+    squares *= squares
+    if power is None:
+        return (peaks - squares.sum(axis=1)).T
+    if xp is not np:
+        return (peaks - (power[..., None] * xp.log1p(squares)).sum(axis=1)).T
+    squares += 1
+    if (power == power[:, :1]).all():
+        # Columns that share their degrees of freedom need one logarithm between them.
+        logs = np.log(squares.prod(axis=1))
+        if np.isfinite(logs).all():
+            return (peaks - power[:, :1] * logs).T
+    return (peaks - (power[:, None] @ np.log(squares, out=squares))[:, 0]).T
+
+
+# Where the average over draws is tabulated, in scales of the matched Student-t.
+_NODES = np.linspace(-6, 6, 49)
+
+
+@dataclass(frozen=True)
+class AveragedNormal(Scorer):
+    """The Normal likelihood averaged over draws, at a cost for each cell that does not grow with the draws.
+
+    The average is tabulated as its small, smooth difference from a Student-t with the draws' moments.
+    Far out, where it would rest on a few draws, the difference is taken as zero.
+    """
+
+    student: LocationScale
+    inverse_scale: Array  # (class, column)
+    difference: Array  # (class, column, node)
+
+    @classmethod
+    def of(cls, varies: Array, draws: Parameters) -> Self:
+        belief = NormalGamma.matching(draws)
+        student = LocationScale.student(np.ones_like(varies), belief)
+        inverse_scale = student.sharpness * np.sqrt(2 * belief.shape)
+        x = student.location + _NODES[:, None, None] / inverse_scale
+        # Every (class, column) has nodes of its own, so each becomes one row of draws.
+        normals = {name: draws[name].reshape(len(draws[name]), -1).T.copy() for name in ("mean", "precision")}
+        nodes = x.reshape(len(_NODES), -1, 1)
+
+        def average(rows: slice) -> tuple[Array, Array]:
+            normal = LocationScale.normal(1.0, {name: value[rows] for name, value in normals.items()})
+            return average_over_draws(
+                normal.log_peak - ((nodes[:, rows] - normal.location) * normal.sharpness) ** 2, -1
+            )
+
+        blocks = row_blocks(student.location.size, len(_NODES) * len(draws["mean"]), CACHE_CELLS)
+        mean, sound = (np.hstack(part).reshape(x.shape) for part in zip(*in_threads(average, blocks), strict=True))
+        difference = np.where(sound, mean - student.log_density(x), 0.0) * varies
+        difference[[0, -1]] = 0
+        return cls(LocationScale.student(varies, belief), inverse_scale, np.moveaxis(difference, 0, -1).copy())
+
+    def _differences(self, cells: Array) -> Array:
+        step, last = _NODES[1] - _NODES[0], len(_NODES) - 1
+        place = (cells.T - self.student.location[..., None]) * (self.inverse_scale[..., None] / step)
+        # fmax sends a gap to the first node, where the difference is zero.
+        place = np.fmin(np.fmax(place + last / 2, 0), last - 1e-9)
+        node = place.astype(np.intp)
+        place -= node
+        node += np.arange(0, self.difference.size, len(_NODES)).reshape(*self.inverse_scale.shape, 1)
+        below = self.difference.take(node)
+        return (below + place * (self.difference.take(node + 1) - below)).T
+
+    def terms(self, cells: Values) -> Terms:
+        return self.student.terms(cells) + self._differences(cells)
+
+    def bulk(self, cells: Values, executor: Executor) -> Scores:
+        blocks = row_blocks(len(cells), self.inverse_scale.size, CACHE_CELLS // 2)
+        differences = [self._differences(np.asfortranarray(cells[rows])).sum(axis=1) for rows in blocks]
+        return self.student.bulk(cells, executor) + np.concatenate(differences)

@@ -1,0 +1,101 @@
+"""The way down from a user's rows to a fitted naive Bayes model: read, count, resolve the priors, infer."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from bayesnb.batch import Batch
+from bayesnb.data.inputs import as_table, is_partitioned
+from bayesnb.data.labels import Conventions, Labelled
+from bayesnb.data.schema import Features, Schema
+from bayesnb.errors import UnavailableError
+from bayesnb.fitted import Fitted
+from bayesnb.inference.fit import Fit
+from bayesnb.inference.harm import warn_of_harm
+from bayesnb.inference.methods import METHODS, infer
+from bayesnb.inference.nuts import Sampler
+from bayesnb.inference.unlabelled import PartlyLabelled, infer_with_unlabelled
+from bayesnb.model.assumptions import Assumptions
+from bayesnb.model.joint import Joint
+from bayesnb.priors.options import check_number
+
+_FIT_WHOLE = "Use fit on all the rows, in memory."
+
+
+class Recipe(NamedTuple):
+    """An estimator's settings, checked."""
+
+    method: str
+    features: Features
+    conventions: Conventions
+    assumptions: Assumptions
+    sampler: Sampler
+    # Takes the lines that say what was assumed or left out, and the number of rows that had no label.
+    tell: Callable[[Sequence[str], int], None]
+    unlabelled_weight: float = 1.0
+
+
+def fit(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
+    if is_partitioned(X):
+        batch = Batch.first(X, y, sample_weight, recipe.features, recipe.conventions, is_whole=True)
+    else:
+        rows = Labelled.of(as_table(X), y, sample_weight, recipe.conventions, is_whole=True)
+        if recipe.conventions.semi_supervised and rows.n_unlabelled:
+            return _with_unlabelled(recipe, rows)
+        batch = Batch.settling(rows, recipe.features)
+    recipe.assumptions.require_classes(batch.tally.classes)
+    _tell(recipe, batch, batch.schema.notice(), "Fitting partitions")
+    return _learn(recipe, batch)
+
+
+def update(recipe: Recipe, fitted: Fitted[Fit] | None, X: Any, y: Any, sample_weight: Any, classes: Any) -> Fitted[Fit]:
+    """With a further batch, or with the first."""
+    if fitted is None:
+        batch = Batch.first(X, y, sample_weight, recipe.features, recipe.conventions, is_whole=False)
+        _tell(recipe, batch, batch.schema.notice(), "partial_fit")
+    else:
+        known = _as_batch(fitted, "partial_fit")
+        batch = known.merge(more := known.like(X, y, sample_weight, recipe.conventions))
+        _tell(recipe, more, [], "partial_fit")
+    return _learn(recipe, batch if classes is None else batch.with_classes(classes), "partial_fit")
+
+
+def merge(recipe: Recipe, ours: Fitted[Fit], theirs: Fitted[Fit]) -> Fitted[Fit]:
+    return _learn(recipe, _as_batch(ours, "merge").merge(_as_batch(theirs, "merge")))
+
+
+def _learn(recipe: Recipe, batch: Batch, in_batches: str | None = None) -> Fitted[Fit]:
+    joint = Joint.of(batch.tally, recipe.assumptions, METHODS[recipe.method])
+    if in_batches:
+        joint.require_closed_form(in_batches, _FIT_WHOLE)
+    return Fitted(batch.schema, infer(recipe.method, joint, recipe.sampler), batch.label_dtype)
+
+
+def _as_batch(fitted: Fitted[Fit], what: str) -> Batch:
+    fitted.predictor.require_closed_form(what, _FIT_WHOLE)
+    return Batch(fitted.schema, fitted.predictor.joint.tally, fitted.label_dtype)
+
+
+def _tell(recipe: Recipe, batch: Batch, lines: list[str], what: str) -> None:
+    if recipe.conventions.semi_supervised and batch.n_unlabelled:
+        raise UnavailableError(f"{what} needs a closed form, and unlabelled rows leave none. {_FIT_WHOLE}")
+    recipe.tell([*batch.assumed, *lines], batch.n_unlabelled)
+
+
+def _with_unlabelled(recipe: Recipe, rows: Labelled) -> Fitted[Fit]:
+    check_number("unlabelled_weight", recipe.unlabelled_weight)
+    rows.require_labels()
+    schema = Schema.settle(rows.table, recipe.features)
+    recipe.tell([*rows.assumed, *schema.notice()], 0)
+    labelled, (unlabelled, weight) = rows.with_labels(), rows.without_labels()
+    partly = PartlyLabelled(
+        [(family, encoder) for family, encoder, _ in schema.encode(rows.table)],
+        rows.labels.classes,
+        recipe.assumptions,
+        labelled.table,
+        labelled.membership(),
+        unlabelled,
+        recipe.unlabelled_weight * weight,
+    )
+    predictor = infer_with_unlabelled(recipe.method, partly, recipe.sampler)
+    warn_of_harm(partly, recipe.sampler)
+    return Fitted(schema, predictor, rows.labels.dtype)
