@@ -46,6 +46,7 @@ def assert_equals_the_fit_in_memory(table, weighted=False):
 
 
 @pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.filterwarnings("ignore:Read the weights as")
 def test_partitions_equal_one_table(cluster, weighted):
     table = lazy([dask.delayed(part) for part in PARTS])
     model = assert_equals_the_fit_in_memory(table, weighted)
@@ -98,6 +99,7 @@ def test_the_calibrated_model_weighs_a_sample_and_counts_every_row(monkeypatch, 
     assert np.mean(gaps) < 0.02
 
 
+@pytest.mark.filterwarnings("ignore:Read the weights as")
 def test_a_folder_of_parquet_files(cluster, penguins, tmp_path):
     X, y = penguins
     dd.from_pandas(X.assign(Species=y), npartitions=5).to_parquet(tmp_path)

@@ -3,6 +3,7 @@
 from functools import cache, partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from bayesnb.analysis.datatree import Labeller, as_datatree
@@ -55,7 +56,7 @@ def _log_prior(fit: Fit, selection: Selection, labeller: Labeller) -> xr.Dataset
     arrays = {}
     for name in [CLASS, *(fit.joint.likelihoods if fit.used_unlabelled else selection.blocks)]:
         if factors := fit.joint.factors_of(name):
-            density = sum(factor.prior.log_prob(fit.draws(name)) for factor in factors)
+            density = np.sum([factor.prior.log_prob(fit.draws(name)) for factor in factors], axis=0)
             label = labeller.name(PRIOR_TERM, "prob") if name == CLASS else name
             arrays[label] = labeller.array(density, chains=fit.sampler.chains)
     return xr.Dataset(arrays)

@@ -42,12 +42,12 @@ def _measure(fit: Fit, name: str, draws: int | None) -> tuple[list[Hashable], Ar
     count = draw_count(fit.n_values if draws is None else fit.n_draws, draws, affordable)
     check_array_size("The ranking", "Lower draws=.", draws=count, terms=joint.dimension(name) // len(fit.classes))
     batches, shares = fit.draw_batches(name, count), np.exp(fit.log_share_draws(count))
-    parts, use = [], 0.0
+    parts, use = [], np.zeros(())
     for batch in batches:
         own, shares = np.split(shares, [len(next(iter(batch.values())))])
         names, information = block.information(batch, own)
         parts.append(information)
         if block.family.bag_of_words and len(names):
-            use += next(block.variables(batch)).values.sum(axis=0)
+            use = use + next(block.variables(batch)).values.sum(axis=0)
     favours = [fit.classes[c] for c in np.argmax(use, axis=0)] if np.ndim(use) else [""] * len(names)
     return list(names), np.concatenate(parts), favours

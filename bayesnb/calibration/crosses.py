@@ -26,9 +26,9 @@ _SCREENED_ROWS = 4096
 _VIEWS = {2: "pair", 3: "triple", 4: "quadruple"}
 
 
-def chance_level(rivals: Array) -> Array:
+def chance_level(rivals: Array | int) -> Array:
     """About the highest z-score that chance gives among so many candidates."""
-    return np.sqrt(2 * np.log1p(rivals))
+    return np.sqrt(2 * np.log1p(np.asarray(rivals)))
 
 
 class _Cells(NamedTuple):

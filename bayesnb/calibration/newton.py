@@ -84,7 +84,7 @@ def find_mode(evidence: Evidence, prior: WeightPrior, start: Parameters, toleran
         return {"weight": point[:n_terms], "bias": point[n_terms:]}
 
     def height(point: Array) -> float:
-        return evidence.log_likelihood(split(point)) + prior.log_kernel(split(point))
+        return float(evidence.log_likelihood(split(point)) + prior.log_kernel(split(point)))
 
     point = np.concatenate([start["weight"], start["bias"]])
     reached = height(point)

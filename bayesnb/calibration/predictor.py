@@ -166,7 +166,7 @@ class Calibrated:
         check_array_size("The explanation", "Explain fewer rows at a time.", **shape)
         cells = [block.encoder.read(source)(slice(0, source.n_rows)) for block in blocks]
         named: dict[Hashable, Array] = {PRIOR_TERM: self.log_shares, BIAS_TERM: self.point["bias"]}
-        terms = layout.scored(blocks, scorers, cells) if blocks else []
+        terms = layout.scored(blocks, scorers, cells) if blocks else np.zeros(0)
         for term, weight, values in zip(layout.terms, self.point["weight"], terms, strict=True):
             if not term.reading.whole:
                 named[term.name] = named.get(term.name, 0.0) + weight * values.T

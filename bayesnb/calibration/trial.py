@@ -40,7 +40,7 @@ class Trial:
             if known == group:
                 return counted
         encoded = Encoded(group.family, *group.family.encoder(group.columns, self.rows.table))
-        counted = encoded.count(self.rows.membership()), encoded.read
+        counted = encoded.counted(self.rows.membership()), encoded.read
         if keep:
             self._bags.append((group, counted))
         return counted

@@ -78,7 +78,7 @@ class Packable(Conjugate, Protocol):
     def batch_shape(self) -> tuple[int, ...]: ...
 
 
-def of_column[Fields: tuple[Array, ...]](fields: Fields, column: int) -> Fields:
+def of_column(fields: Any, column: int) -> Any:
     """A prior or statistics with the fields (class, column), for one column."""
     return type(fields)(*(field[:, column] for field in fields))
 

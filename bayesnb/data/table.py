@@ -131,7 +131,7 @@ class Table(ABC):
         return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
 
 
-def _too_large(values: Array) -> Array:
+def _too_large(values: Array) -> Array | np.bool_:
     # Two passes that allocate nothing clear nearly every table.
     extremes = np.fmin.reduce(values, axis=None, initial=0), np.fmax.reduce(values, axis=None, initial=0)
     return np.False_ if max(map(abs, extremes)) <= MAX_MAGNITUDE else np.abs(values) > MAX_MAGNITUDE
@@ -169,7 +169,7 @@ def factorise(series: pd.Series) -> tuple[Array, pd.Index]:
 
 def _blanks(distinct: pd.Index) -> Array:
     if distinct.dtype.kind in "biufmM":
-        return np.False_
+        return np.zeros(0, dtype=bool)
     if isinstance(distinct.dtype, pd.StringDtype) and len(distinct) > 20:
         return pc.binary_length(pc.utf8_trim_whitespace(pa.array(distinct.array))).to_numpy() == 0
     return np.array([isinstance(value, str) and not value.strip() for value in distinct.tolist()], dtype=bool)

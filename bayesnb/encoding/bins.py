@@ -86,7 +86,7 @@ def even_edges(values: Array, mass: Array, bins: int) -> Array:
     is_spike = np.zeros(len(values), dtype=bool)
     while True:
         rest = np.where(is_spike, 0, mass)
-        share = rest.sum() / max(bins - is_spike.sum(), 1)
+        share = rest.sum() / max(bins - int(is_spike.sum()), 1)
         more = (rest >= share) & ~is_spike
         if not more.any():
             break

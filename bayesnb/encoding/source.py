@@ -3,6 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
+import numpy as np
 import pyarrow as pa
 
 from bayesnb.backend.arrays import Array
@@ -19,7 +20,7 @@ type Strings = pa.LargeStringArray
 class Support(NamedTuple):
     """Which numbers a family refuses, and what to tell the user about them."""
 
-    excludes: Callable[[Array], Array]
+    excludes: Callable[[Array], Array | np.bool_]
     explanation: str
 
 

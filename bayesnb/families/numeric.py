@@ -47,7 +47,7 @@ class NumericLikelihood[S: Statistics, P](Likelihood[Numbers, S, P]):
         return {name: parameters[name][..., column] for name in self.names}
 
     def factor_of(self, column: int) -> Factor:
-        return self.factor(*(of_column(fields, column) for fields in (self.prior, self.statistics)))  # type: ignore[type-var]
+        return self.factor(of_column(self.prior, column), of_column(self.statistics, column))
 
     def split(self) -> Iterator[Part]:
         return (NumberPart(self, j) for j in np.flatnonzero(self.encoder.varies).tolist())

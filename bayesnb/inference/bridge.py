@@ -1,5 +1,6 @@
 """From a fit to NumPyro and back: the model column by column, rows for it, and draws of its sites."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -12,6 +13,7 @@ from bayesnb.backend.device import HOST
 from bayesnb.conjugate.factor import Coordinates, Factor, Parameters
 from bayesnb.encoding.source import Source
 from bayesnb.errors import InputError, listed
+from bayesnb.families.part import Part
 from bayesnb.inference.draws import Draws
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.optimise import find_mode
@@ -45,7 +47,7 @@ def _coordinates(factor: Factor) -> Coordinates:
 
 def observed_columns(joint: Joint, model: Model, source: Source) -> Columns:
     everything, log_jacobian = slice(0, source.n_rows), np.zeros(source.n_rows)
-    observed = {}
+    observed: dict[Part, object] = {}
     for likelihood in joint.likelihoods.values():
         cells = likelihood.encoder.read(source)(everything)
         log_jacobian += likelihood.encoder.log_jacobian(cells)
@@ -97,7 +99,7 @@ def _latent_sites(model: Model, samples: Mapping[str, Any]) -> tuple[Parameters,
                 raise InputError(
                     f"The samples of {name!r} have shape {values.shape}, not (draws, *{shape}). Pass those of model_."
                 )
-            leading.add((1, *front)[-2:])
+            leading.add((math.prod(front[:-1]), front[-1]))
             sites[name] = values.reshape(-1, *shape)
     if len(leading) > 1:
         raise InputError(

@@ -51,7 +51,7 @@ def find_mode(factor: Factor, *, prior: bool, jacobian: bool) -> tuple[Laplace, 
 
         def scaled(step: Array, origin: Array, scale: Array) -> tuple[float, Array]:
             loss, gradient, _ = probe(origin + scale * step, step)
-            losses.append(float(loss) if np.isfinite([loss, *gradient]).all() else np.inf)
+            losses.append(float(loss) if np.isfinite(np.append(gradient, loss)).all() else np.inf)
             return losses[-1], gradient * scale if np.isfinite(losses[-1]) else step
 
         # Columns come in any units, so each round searches in units of the curvature where it starts.

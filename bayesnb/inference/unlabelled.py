@@ -131,7 +131,7 @@ def expectation_maximisation(method: str, rows: PartlyLabelled, sampler: Sampler
 
 def _with_priors_of_all(joint: Joint, rows: PartlyLabelled, shared_out: SoftMembership, method: str) -> Joint:
     """The first round settles the priors, which would otherwise change the objective from round to round."""
-    counts, blocks = shared_out.counts(), tuple(one.count(shared_out) for one in rows.encoded(rows.unlabelled))
+    counts, blocks = shared_out.counts(), tuple(one.counted(shared_out) for one in rows.encoded(rows.unlabelled))
     completed = joint.tally.effective().merge(Tally(joint.classes, counts, blocks, counts))
     membership = rows.membership.effective()
     likelihoods = {
@@ -153,7 +153,8 @@ class _Blocks(NamedTuple):
 
     def log_prob(self, parts: Mapping[Name, Part], theta: Theta) -> Scores:
         parameters = by_block({name.stem: own for name, own in theta.items()})
-        return sum(kernel.at(parameters[name]).total(self.cells[name]) for name, kernel in self.kernels.items())
+        totals = (kernel.at(parameters[name]).total(self.cells[name]) for name, kernel in self.kernels.items())
+        return sum(totals, np.zeros(()))
 
 
 def _for_nuts(joint: Joint, rows: Source, weight: PerRow) -> Unlabelled:

@@ -20,13 +20,14 @@ def stem_of(column: Hashable) -> str:
 
 def name_parts(joint: Joint) -> dict[Name, Part]:
     """`<column>_<parameter>`. A name that is taken gets a number."""
-    named, taken = {}, {CLASSES("prob")}
+    named: dict[Name, Part] = {}
+    taken = {CLASSES("prob")}
     for likelihood in joint.likelihoods.values():
         for part in likelihood.parts:
             name, number = Name(f"{stem_of(part.column)}_{part.prefix}"[:-1], serial=len(named) + 1), 1
-            while not taken.isdisjoint(map(name, part.names)):
+            while any(name(parameter) in taken for parameter in part.names):
                 number += 1
                 name = name._replace(tail=f"_{number}")
             named[name] = part
-            taken.update(map(name, part.names))
+            taken.update(name(parameter) for parameter in part.names)
     return named

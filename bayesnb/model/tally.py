@@ -37,7 +37,7 @@ class Encoded(NamedTuple):
     encoder: Encoder
     read: Reader
 
-    def count(self, membership: Membership | SoftMembership) -> Block:
+    def counted(self, membership: Membership | SoftMembership) -> Block:
         statistics = count(partial(self.family.count, self.encoder), self.encoder, self.read, membership)
         return Block(self.family, self.encoder, statistics)
 
@@ -54,7 +54,7 @@ class Tally:
 
     @classmethod
     def of(cls, encoded: Sequence[Encoded], classes: Sequence[Hashable], membership: Membership) -> Self:
-        counts, blocks = membership.counts(), tuple(columns.count(membership) for columns in encoded)
+        counts, blocks = membership.counts(), tuple(columns.counted(membership) for columns in encoded)
         return cls(tuple(classes), counts, blocks, membership.squares(counts), membership.is_sampled)
 
     def encode(self, source: Source) -> list[Encoded]:

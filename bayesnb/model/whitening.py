@@ -66,5 +66,7 @@ class _Support(constraints.Constraint):
 @biject_to.register(_Support)
 def _whitening_bijection(support: _Support) -> transforms.Transform:
     base = biject_to(support.base)
-    shift = transforms.AffineTransform(support.centre, support.scale, domain=base.domain)
+    shift = transforms.IndependentTransform(
+        transforms.AffineTransform(support.centre, support.scale), base.domain.event_dim
+    )
     return transforms.ComposeTransform([shift, base])

@@ -130,7 +130,7 @@ class Stated(NamedTuple):
             return sites[site]
 
         self._walk(place, self.start)
-        return sites, sum(log_jacobians)
+        return sites, sum(log_jacobians, np.zeros(()))
 
     def draw(self, randomness: Randomness, leading: tuple[int, ...]) -> Parameters:
         with HOST.scope(), HANDLERS:
@@ -147,7 +147,7 @@ class Stated(NamedTuple):
                 return value
 
             self._walk(score, values)
-            return sum(terms)
+            return sum(terms, np.zeros(()))
 
         name, start = next(iter(self.start.items()))
         leading = parameters[name].shape[: -start.ndim]

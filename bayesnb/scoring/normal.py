@@ -1,7 +1,7 @@
 """The Normal and Student-t densities of many cells at once."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -58,8 +58,8 @@ class LocationScale(Scorer):
 
     def terms(self, cells: Values) -> Terms:
         # Rows go last, where loops are long.
-        arrays = {field.name: getattr(self, field.name) for field in fields(LocationScale)}
-        upright = LocationScale(**{name: None if array is None else array[..., None] for name, array in arrays.items()})
+        power = None if self.power is None else self.power[..., None]
+        upright = LocationScale(self.location[..., None], self.sharpness[..., None], self.log_peak[..., None], power)
         return upright.log_density(cells.T.copy()).T
 
     def total(self, cells: Values) -> Scores:

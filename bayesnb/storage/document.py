@@ -67,13 +67,13 @@ def _family(family: Family) -> Section:
 def _describe_fit(fit: Fit) -> Section:
     joint, tally, sampler, stated = fit.joint, fit.joint.tally, fit.sampler, fit.joint.assumptions
     parameters = fit.parameters if isinstance(fit, Point | Draws) else {}
-    is_learned = isinstance(joint.class_prior, Dirichlet)
+    prior = joint.class_prior
     classes = Section(
         labels=list(tally.classes),
         count=tally.class_counts,
         squared_weights=tally.squares,
-        concentration=joint.class_prior.concentration[0] if is_learned else None,
-        probability=None if is_learned else joint.class_prior,
+        concentration=prior.concentration[0] if isinstance(prior, Dirichlet) else None,
+        probability=None if isinstance(prior, Dirichlet) else prior,
         log_prob=parameters[CLASS]["log_prob"][..., 0, :] if CLASS in parameters else None,
     )
     groups = [

@@ -22,7 +22,7 @@ from bayesnb.storage.scalars import SCALARS, TAGS
 
 # Booleans, numbers, dates and durations: never objects, which would be pointers.
 PLAIN_DTYPE = re.compile(r"[<>|][biuf]\d{1,2}|[<>][mM]8(\[\w+\])?")
-_PRIORS = {"normal_gamma": NormalGamma, "gamma": Gamma}
+_PRIORS: dict[str, Any] = {"normal_gamma": NormalGamma, "gamma": Gamma}
 
 
 class Section(dict[str, Any]):
@@ -55,7 +55,7 @@ def _taken_apart(value: Any) -> tuple[str, list[Any]]:
     if tag := TAGS.get(type(value)):
         return tag, SCALARS[tag].parts(value)
     for tag, prior in _PRIORS.items():
-        if isinstance(value, prior):
+        if type(value) is prior:
             return tag, [Section(value._asdict())]
     if isinstance(value, Family):
         return "family", [family_name(value), Section(options_of(value))]

@@ -114,6 +114,7 @@ def test_intervals_cover_the_truth_nine_times_in_ten(method, n, seed):
     assert stats.binomtest(n_covered, n, 0.9).pvalue > FALSE_ALARM
 
 
+@pytest.mark.filterwarnings("ignore:Read the weights as")
 def test_more_rows_cure_lack_of_data_but_not_noise(titanic, seed):
     X, y, draws = titanic[0][["Sex", "Age"]], titanic[1], 20_000
     model = nb.NaiveBayes(draws=draws // 4, random_state=seed)
@@ -157,6 +158,7 @@ def peak_bytes(call):
 
 @pytest.mark.slow
 def test_a_million_rows_are_refused_their_draws_but_get_intervals_in_bounded_memory(monkeypatch):
+    monkeypatch.setattr("bayesnb.inference.closed_form.core_count", lambda: 2)
     monkeypatch.setattr("bayesnb.backend.threads.core_count", lambda: 2)
     X = np.random.default_rng(0).normal(size=(1_000_000, 2))
     model = nb.NaiveBayes().fit(X[:100], X[:100, 0] > 0)
@@ -170,12 +172,13 @@ def test_a_million_rows_are_refused_their_draws_but_get_intervals_in_bounded_mem
 
 
 def test_a_large_vocabulary_gives_the_same_draws_without_holding_them(monkeypatch):
+    monkeypatch.setattr("bayesnb.inference.closed_form.core_count", lambda: 2)
     monkeypatch.setattr("bayesnb.backend.threads.core_count", lambda: 2)
     X = sparse.random_array((40, 20_000), density=0.002, format="csr", rng=0)
     model = nb.NaiveBayes(random_state=0).fit(X, np.arange(40) % 2)
     streamed, peak = peak_bytes(lambda: model.sample_proba(X, draws=500).values)
     assert peak < 8 * 500 * 2 * 20_000
-    monkeypatch.setattr("bayesnb.inference.fit._HELD_CELLS", np.inf)
+    monkeypatch.setattr("bayesnb.inference.closed_form._HELD_CELLS", np.inf)
     np.testing.assert_allclose(streamed, model.sample_proba(X, draws=500), rtol=1e-12)
 
 

@@ -65,6 +65,7 @@ def test_shuffled_labels_give_the_class_prior(titanic):
 
 
 @pytest.mark.parametrize("how", ["rows", "weights", "tiny weights"])
+@pytest.mark.filterwarnings("ignore:Read the weights as")
 def test_copies_of_all_rows_change_nothing(how):
     rng = np.random.default_rng(0)
     y = rng.integers(2, size=200)
@@ -84,6 +85,7 @@ def test_repeated_rows_do_not_vouch_for_each_other():
     assert np.abs(fitted(X.iloc[rows], y[rows]).predict_proba(X) - 0.5).max() < 0.15
 
 
+@pytest.mark.filterwarnings("ignore:Read the weights as")
 def test_natural_repeats_are_evidence():
     X, y = pd.DataFrame({"x": list("aabb")}), [0, 1, 0, 1]
     assert_allclose(fitted(X, y, sample_weight=[900, 100, 300, 700]).predict_proba(X[::2])[:, 1], [0.1, 0.7], atol=0.01)

@@ -10,6 +10,7 @@ from bayesnb.calibration.posterior import WEIGHTS, sample_weights, target_of
 from bayesnb.calibration.weights import Evidence, WeightPrior
 from bayesnb.counting import Membership
 from bayesnb.inference.nuts import Sampler
+from bayesnb.model.generative import Model
 
 
 def problem(n_classes, signals=(1.0, 0.5, -1.0), n_rows=80):
@@ -55,11 +56,11 @@ def test_the_numpyro_model_has_the_same_density(n_classes):
     from numpyro.infer.util import log_density
 
     evidence, prior, mode, log_posterior = problem(n_classes)
-    model, offsets = target_of(evidence, prior, mode).model, []
+    model, offsets = Model(target_of(evidence, prior, mode).factors).on_statistics, []
     for point in np.random.default_rng(1).uniform(0, 1, (3, 3 + n_classes)):
         parameters = {"weight": point[:3], "bias": point[3:]}
         with nb.Device("cpu").scope():
-            theirs = float(log_density(model, (), {}, {f"{WEIGHTS}_{k}": v for k, v in parameters.items()})[0])
+            theirs = float(log_density(model, (), {}, {WEIGHTS(k): v for k, v in parameters.items()})[0])
         assert theirs == pytest.approx(log_posterior(point), rel=1e-6)
         offsets.append(theirs - evidence.log_likelihood(parameters) - prior.log_kernel(parameters))
     assert np.ptp(offsets) < 1e-4
@@ -75,8 +76,8 @@ def test_nuts_agrees_with_quadrature_near_the_bound():
     mean = mass @ weight.ravel()
     sd = np.sqrt(mass @ (weight.ravel() - mean) ** 2)
     assert mean < 2.5 * sd
-    run = sample_weights(evidence, prior, mode, Sampler())
-    draws = run.draws[WEIGHTS]["weight"]
+    draws, run = sample_weights(evidence, prior, mode, Sampler())
+    draws = draws["weight"]
     assert draws.mean() == pytest.approx(mean, abs=4 * sd / np.sqrt(run.diagnostics.ess))
     assert draws.std() == pytest.approx(sd, rel=0.1)
 

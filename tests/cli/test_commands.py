@@ -90,6 +90,7 @@ def test_without_a_header_with_or_without_the_target(run, pets):
         assert_allclose(proba(run(f"predict m.bnb {name} --no-header")), nb.NaiveBayes().fit(X, y).predict_proba(X))
 
 
+@pytest.mark.filterwarnings("ignore:Read the weights as")
 def test_weights_and_costs(run, pets):
     X, y = pets
     X.assign(kind=y, n=[1, 2, 3] * 8).to_csv("weighted.csv", index=False)

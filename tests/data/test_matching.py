@@ -45,7 +45,7 @@ def test_recoded_labels_are_no_new_classes(playtennis):
     for call in (model.partial_fit, model.score):
         with pytest.raises(nb.InputError, match="another type"):
             call(X, (y == "Yes").astype(int))
-    with pytest.warns(nb.Notice, match="'no' and 'No' count as two classes"):
+    with pytest.warns(nb.Notice, match="'No' and 'no' count as two classes"):
         model.fit(X, y.mask(y.index == 0, "no"))
 
 

@@ -118,8 +118,8 @@ def test_the_model_generates_rows():
     generated = jax.jit(lambda key: Predictive(model, num_samples=3)(key, rows=40))(jax.random.key(0))
     cells = [values for site, values in generated.items() if site.startswith("x[")]
     assert set(np.unique(generated["y"])) == {0, 1, 2}
-    # Counts share a site, and a log-normal column has two.
-    assert len(cells) == MIXED.shape[1] - 3 + 2
+    # Counts share a site, and a log-normal column with zeros has two.
+    assert len(cells) == MIXED.shape[1] - 3 + 1
     assert all(values.shape[:2] == (3, 40) and np.isfinite(values).all() for values in cells)
 
 

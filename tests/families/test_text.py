@@ -11,8 +11,8 @@ import bayesnb as nb
 
 
 def words(text, **options):
-    block = nb.NaiveBayes(features=nb.Text(**options)).fit([text], ["A"]).model_.blocks["text"]
-    return dict(zip(block.words, block.factors[""].statistics.n[0], strict=True))
+    block = nb.NaiveBayes(features=nb.Text(**options)).fit([text], ["A"])._fit.joint.likelihoods["text"]
+    return dict(zip(block.encoder.words, block.factors[""].statistics.n[0], strict=True))
 
 
 @pytest.mark.parametrize(

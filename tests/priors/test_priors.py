@@ -102,6 +102,7 @@ def test_a_conjugate_prior_as_plain_distributions_gives_the_same_mode():
     assert_allclose(ours.predict_proba(TABLE), theirs.predict_proba(TABLE), atol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore:Read the weights as")
 def test_learned_smoothing_agrees_with_quadrature(sampled):
     counts = np.array([[9, 1], [6, 2], [1, 0]])
     x, y = np.tile([0, 1], 3)[:, None], np.repeat([0, 1, 2], 2)
