@@ -1,4 +1,4 @@
-"""Tables beyond one machine. Each Dask partition yields a tally, and the tallies merge in a tree.
+"""Tables beyond one machine. Each Dask partition yields a tally or a pass's sums, which merge in a tree.
 
 Scheduling, retries and progress are Dask's own.
 """
@@ -7,7 +7,8 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from bayesnb.backend.streams import add
 from bayesnb.backend.threads import one_thread
 from bayesnb.data.files.cells import DECLARED_TEXT, TEXT, Cells
 from bayesnb.data.files.columns import ColumnKind, read_as
@@ -41,7 +43,8 @@ SAMPLE_ROWS, _SAMPLE_PARTITIONS = 100_000, 8
 # The sample takes stretches of neighbouring rows, in which a row number still shows as one.
 _STRETCH = 100
 _FAN_IN = 8
-_LABEL, _WEIGHT = "__bayesnb_label__", "__bayesnb_weight__"
+_LABEL, _WEIGHT, _GROUP = "__bayesnb_label__", "__bayesnb_weight__", "__bayesnb_group__"
+_COLUMN_OF = {"y": _LABEL, "sample_weight": _WEIGHT, "groups": _GROUP}
 
 
 class Counted(NamedTuple):
@@ -55,17 +58,18 @@ class Counted(NamedTuple):
 class Partitions:
     """The lazy partitions of X, each with its labels and weights."""
 
-    def __init__(self, X: Any, y: Any, sample_weight: Any, conventions: Conventions) -> None:
-        X, given = _as_frame(X), [y] if sample_weight is None else [y, sample_weight]
-        for name, series in zip(("y", "sample_weight"), given, strict=False):
+    def __init__(self, X: Any, y: Any, sample_weight: Any, conventions: Conventions, groups: Any = None) -> None:
+        X, optional = _as_frame(X), {"sample_weight": sample_weight, "groups": groups}
+        given = {"y": y} | {name: series for name, series in optional.items() if series is not None}
+        for name, series in given.items():
             if not isinstance(series, dd.Series) or series.npartitions != X.npartitions:
                 raise InputError(f"With a Dask X, {name} must be a Dask Series with the same partitions.")
         # As one collection they are read once, and Dask cannot regroup the partitions of one alone.
-        meta = _joined(X._meta, *(series._meta for series in given))
+        meta = _joined(X._meta, *(series._meta for series in given.values()), names=list(given))
         options = {"meta": meta, "align_dataframes": False, "enforce_metadata": False}
         self._target, self.example, self._conventions = y.name, X._meta_nonempty, conventions
         self._is_weighted = sample_weight is not None
-        self._parts = dd.map_partitions(_joined, X, *given, **options).to_delayed()
+        self._parts = dd.map_partitions(_joined, X, *given.values(), names=list(given), **options).to_delayed()
 
     @functools.cached_property
     def sample(self) -> Labelled:
@@ -85,24 +89,74 @@ class Partitions:
     def assumed(self) -> tuple[str, ...]:
         return self.sample.assumed if self._is_weighted else ()
 
-    def tally(self, like: Tally, scale: float = 1.0) -> Tally:
-        """`Labelled.tally` of every row. This pass also finds `label_dtype` and `n_unlabelled`."""
-        # Wrapped so, the tally enters the graph once, and Dask does not take it apart.
+    def stream(self) -> "Partitioned[tuple[Labelled, pd.Series | None]]":
+        """The rows of each partition that has any weight, with their groups."""
         weights: Weighting = "sampling" if self._is_weighted and self.sample.table.is_sampled else "counts"
-        counting = dask.delayed(_Counting(like, scale, self._conventions._replace(weights=weights)), traverse=False)
-        level = [dask.delayed(_count)(part, counting) for part in self._parts]
-        while len(level) > 1:
-            level = [dask.delayed(_merge)(*level[i : i + _FAN_IN]) for i in range(0, len(level), _FAN_IN)]
-        tally, self.label_dtype, self.n_unlabelled = level[0].compute()
-        if tally is None:
+        return Partitioned(
+            self._parts, functools.partial(_rows, conventions=self._conventions._replace(weights=weights))
+        )
+
+    def tally(self, like: Tally) -> Tally:
+        """`Labelled.tally` of every row. This pass also finds `label_dtype` and `n_unlabelled`."""
+        counted = self.stream().total(functools.partial(_count, like=like), _merge)
+        if counted is None or counted.tally is None:
             raise InputError("No partition has a row with a label and a weight above zero.")
-        return tally
+        _, self.label_dtype, self.n_unlabelled = counted
+        return counted.tally
 
 
-class _Counting(NamedTuple):
-    like: Tally
-    scale: float
-    conventions: Conventions
+class Partitioned[Part]:
+    """A `Stream` in Dask. `parts_of` gives the parts in each partition, of which there may be none."""
+
+    def __init__(self, partitions: Sequence[Any], parts_of: Callable[[Any], Iterable[Part]] = iter) -> None:
+        self._partitions, self._parts_of = partitions, parts_of
+
+    def _on_each(self, work: Callable[[Iterable[Part]], Any]) -> list[Any]:
+        parts_of = self._parts_of
+        # Wrapped so, the work enters the graph once, and Dask does not take it apart.
+        wrapped = dask.delayed(_Work(lambda partition: work(parts_of(partition))), traverse=False)
+        return [dask.delayed(_run)(wrapped, partition) for partition in self._partitions]
+
+    def total[Result](self, summarise: Callable[[Part], Result], merge: Callable[..., Any] = add) -> Result:
+        level = self._on_each(lambda parts: _reduced(merge, map(summarise, parts)))
+        while len(level) > 1:
+            groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
+            level = [dask.delayed(_reduced)(merge, group) for group in groups]
+        return level[0].compute()
+
+    def split[New](self, convert: Callable[[Part], Iterable[New]], *, keep: bool = True) -> "Partitioned[New]":
+        if not keep:
+            parts_of = self._parts_of
+            return Partitioned(self._partitions, lambda own: (new for part in parts_of(own) for new in convert(part)))
+        made = self._on_each(lambda parts: _Kept([new for part in parts for new in convert(part)]))
+        return Partitioned(dask.persist(*made), lambda kept: kept.parts)
+
+    def map[New](self, convert: Callable[[Part], New]) -> "Partitioned[New]":
+        parts_of = self._parts_of
+        return Partitioned(self._partitions, lambda partition: map(convert, parts_of(partition)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Work:
+    run: Callable[[Any], Any]
+
+
+class _Kept:
+    """Dask would search a bare list for tasks at every pass."""
+
+    def __init__(self, parts: list[Any]) -> None:
+        self.parts = parts
+
+
+def _run(work: _Work, partition: Any) -> Any:
+    with one_thread():
+        return work.run(partition)
+
+
+def _reduced(merge: Callable[..., Any], results: Iterable[Any]) -> Any:
+    """None stands for no parts."""
+    present = (result for result in results if result is not None)
+    return functools.reduce(merge, present, next(present, None))
 
 
 def _as_frame(X: Any) -> Any:
@@ -111,17 +165,17 @@ def _as_frame(X: Any) -> Any:
     return X.to_frame() if isinstance(X, dd.Series) else X
 
 
-def _joined(X: pd.DataFrame, *given: pd.Series) -> pd.DataFrame:
+def _joined(X: pd.DataFrame, *given: pd.Series, names: Sequence[str]) -> pd.DataFrame:
     if any(len(series) != len(X) for series in given):
         raise InputError("A partition of y or sample_weight is not as long as X's. Take them all from one table.")
-    for name, series in zip(("y", "sample_weight"), given, strict=False):
+    for name, series in zip(names, given, strict=True):
         # Unlike in memory, a row's match may lie in another partition. Only an index that was reset says nothing.
         if not series.index.equals(X.index) and _may_be_reordered(series.index, X.index):
             raise InputError(
                 f"A partition of {name} has another index than X's, so their rows could pair up in two ways. "
                 "Take them all from one table, or reset both indexes to pair them by position."
             )
-    return X.assign(**{name: series.array for name, series in zip((_LABEL, _WEIGHT), given, strict=False)})
+    return X.assign(**{_COLUMN_OF[name]: series.array for name, series in zip(names, given, strict=True)})
 
 
 def _may_be_reordered(index: pd.Index, other: pd.Index) -> bool:
@@ -130,7 +184,7 @@ def _may_be_reordered(index: pd.Index, other: pd.Index) -> bool:
 
 
 def _labelled(part: pd.DataFrame, conventions: Conventions, target: Hashable = None, *, is_whole: bool) -> Labelled:
-    table = as_table(part.drop(columns=[_LABEL, _WEIGHT], errors="ignore"))
+    table = as_table(part.drop(columns=list(_COLUMN_OF.values()), errors="ignore"))
     return Labelled.of(table, part[_LABEL].rename(target), part.get(_WEIGHT), conventions, is_whole=is_whole)
 
 
@@ -141,13 +195,16 @@ def _thin(part: pd.DataFrame, n_rows: int) -> pd.DataFrame:
     return part.iloc[(starts[:, None] + np.arange(_STRETCH)).ravel()]
 
 
-def _count(part: pd.DataFrame, counting: _Counting) -> Counted:
-    if part.empty or (_WEIGHT in part and not part[_WEIGHT].any()):
-        return Counted(None, None, 0)
-    with one_thread():
-        rows = _labelled(part, counting.conventions, is_whole=False)
-        tally = rows.tally(counting.like, counting.scale) if rows.labels.classes else None
-    return Counted(tally, rows.labels.dtype, rows.n_unlabelled)
+def _rows(part: pd.DataFrame, conventions: Conventions) -> Iterator[tuple[Labelled, pd.Series | None]]:
+    if not part.empty and (_WEIGHT not in part or part[_WEIGHT].any()):
+        groups = part.get(_GROUP)
+        kept = groups[part[_WEIGHT] > 0] if groups is not None and _WEIGHT in part else groups
+        yield _labelled(part, conventions, is_whole=False), kept
+
+
+def _count(part: tuple[Labelled, Any], like: Tally) -> Counted:
+    rows, _ = part
+    return Counted(rows.tally(like) if rows.labels.classes else None, rows.labels.dtype, rows.n_unlabelled)
 
 
 def _merge(*parts: Counted) -> Counted:

@@ -28,8 +28,8 @@ priors:
   concentration: 2
 
 model:
-  # What `fit` saves and `report` describes. `method:` is mle, map, exact (the default) or nuts.
-  # The calibrated model also learns how much each column counts, by map (its default) or nuts.
+  # What `fit` saves and `report` describes: the calibrated model, unless this, a `method:` or a concentration asks
+  # for plain naive Bayes. Its `method:` is mle, map, exact (the default) or nuts, and the calibrated one's map or nuts.
   calibrated: false
 
 sampler:

@@ -83,20 +83,21 @@ def test_a_large_table_is_settled_on_rows_from_all_over():
     assert model._fit.joint.tally.class_counts.tolist() == [120_000, 120_000]
 
 
-def test_the_calibrated_model_weighs_a_sample_and_counts_every_row(monkeypatch, seed):
-    monkeypatch.setattr(distributed, "SAMPLE_ROWS", 4000)
-    rng, gaps = np.random.default_rng(seed), []
-    for _ in range(8):
-        y = rng.integers(2, size=12_000)
-        X = pd.DataFrame({"x": rng.normal(y), "c": rng.binomial(3, 0.3 + 0.3 * y)})
-        table = dd.from_pandas(X.assign(y=y), npartitions=4)
-        with dask.config.set(scheduler="threads"):
-            model = nb.CalibratedNaiveBayes().fit(table[["x", "c"]], table.y)
-        assert model.n_weighed_rows_ == 4000
-        assert_allclose(model._state.predictor.tables.joint.tally.class_counts, np.bincount(y))
-        gaps.append(abs(model.predict_proba(X) - nb.CalibratedNaiveBayes().fit(X, y).predict_proba(X)).mean())
-    # Sampling leaves a gap near 0.012, and the mean of eight has a standard error near 0.001.
-    assert np.mean(gaps) < 0.02
+def test_the_calibrated_model_learns_from_every_row(monkeypatch, seed):
+    """The sample that settles the families misses a class and a level."""
+    monkeypatch.setattr(distributed, "SAMPLE_ROWS", 1600)
+    rng = np.random.default_rng(seed)
+    y = rng.integers(2, size=12_000)
+    y[1300:1400] = 2
+    X = pd.DataFrame({"x": rng.normal(y), "c": np.where(y == 2, "rare", rng.choice(["a", "b"], len(y)))})
+    table = dd.from_pandas(X.assign(y=y, patient=np.arange(len(y)) // 2), npartitions=10)
+    with dask.config.set(scheduler="threads"):
+        model = nb.CalibratedNaiveBayes().fit(table[["x", "c"]], table.y, groups=table.patient)
+    assert model.n_weighed_rows_ == len(y)
+    assert (model.predict(X[y == 2]) == 2).all()
+    whole = nb.CalibratedNaiveBayes().fit(X, y, groups=np.arange(len(y)) // 2).predict_proba(X)
+    # Far below the error of either fit, which is near 0.01.
+    assert abs(model.predict_proba(X) - whole).mean() < 0.002
 
 
 @pytest.mark.filterwarnings("ignore:Read the weights as")

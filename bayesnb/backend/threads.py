@@ -58,7 +58,7 @@ class _SerialBlas:
                 self._limit.restore_original_limits()
 
 
-_serial_blas = _SerialBlas()
+serial_blas = _SerialBlas()
 
 
 def workers_for(cells: int) -> int | None:
@@ -109,7 +109,7 @@ def _feed[Item, Result](
     pool = ThreadPoolExecutor(workers, initializer=_is_worker.set, initargs=(True,))
     pending: deque[Future[Result]] = deque()
     try:
-        with _serial_blas:
+        with serial_blas:
             for item in items:
                 pending.append(pool.submit(work, item))
                 if len(pending) > workers + 1:

@@ -1,23 +1,22 @@
-"""Columns made from the user's: numbers on another scale, and grids of bins and levels.
+"""The encodings that release 0.1.0 derived from the user's columns, whose densities its saved models weigh.
 
-Only their encoders are their own. The likelihoods are the Gaussian and categorical families' own.
+Nothing is fitted on them any more. The likelihoods are the Gaussian and categorical families' own.
 """
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bayesnb.backend.arrays import Array
-from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.levels import Levels as LevelsEncoder
 from bayesnb.encoding.levels import Tabular
 from bayesnb.encoding.numbers import Numbers
 from bayesnb.encoding.source import Column, Reader, Source
-from bayesnb.families.base import Context, Likelihood
+from bayesnb.families.base import Likelihood
 from bayesnb.families.gaussian import Gaussian, GaussianLikelihood
 from bayesnb.families.numeric import widened
 from bayesnb.families.tabular import TableFamily, TableLikelihood
@@ -162,9 +161,6 @@ class Grids(TableFamily):
     def encoder(self, columns: Sequence[Any], source: Source) -> tuple[Encoder, Reader]:
         return (encoder := GridCells.of(columns)), encoder.read(source)
 
-    def modelled(self, encoder: Any, counts: Counts, context: Context) -> tuple[Encoder, Counts]:
-        return replace(encoder, seen=counts.n.any(axis=0)), counts
-
     @property
     def likelihood(self) -> type[Likelihood]:
         return TableLikelihood
@@ -199,6 +195,3 @@ class GridCells(Tabular):
 
 # Set here, the name stays out of those that users can choose.
 Grids.name = "categorical"
-
-CURVES = Curves()
-GRIDS = Grids(concentration="auto", base="pooled")

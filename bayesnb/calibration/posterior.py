@@ -1,89 +1,178 @@
-"""Draws of the weights, by NUTS or from the curvature at their mode, and draws of the tables."""
+"""The fitted model: scores, their parts, and draws of them. None of these holds log π."""
 
-from typing import NamedTuple, Self
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, optimize
 
-from bayesnb.backend.arrays import Array, namespace
-from bayesnb.calibration.newton import Mode
-from bayesnb.calibration.weights import Evidence, WeightPrior
-from bayesnb.conjugate.dirichlet import Dirichlet
-from bayesnb.conjugate.factor import Factor, Name, Parameters
-from bayesnb.inference.fit import Fit
-from bayesnb.inference.nuts import Run, Sampler, sample
-from bayesnb.inference.target import Plan, Target
-
-# The name that begins the weight model's NumPyro sites.
-WEIGHTS = Name("term")
+from bayesnb.backend.arrays import evenly_spaced
+from bayesnb.calibration import laplace, passes
+from bayesnb.calibration.arrays import Floats
+from bayesnb.calibration.design import Chunk, Design
+from bayesnb.calibration.margins import margins, without_margins
+from bayesnb.calibration.mode import State
+from bayesnb.calibration.readings import Fixed
+from bayesnb.conjugate.factor import Parameters
+from bayesnb.limits import check_array_size
 
 
-def spread_of(mode: Mode) -> Array:
-    """A square root of the covariance that the curvature implies."""
-    return linalg.cholesky(linalg.inv(mode.curvature), lower=True)
-
-
-def normal_draws(mode: Mode, z: Array) -> Parameters:
-    """Draws from the curvature, each moved to the nearest point at which no weight is negative.
-
-    Nearness is measured by the curvature, so that correlated terms still offset each other.
-    """
-    spread, n_terms = spread_of(mode), len(mode.weight)
-    if n_terms:
-        # The root is triangular, so the weights depend on their own coordinates alone.
-        whiten = linalg.solve_triangular(spread[:n_terms, :n_terms], np.eye(n_terms), lower=True)
-        centre = whiten @ mode.weight
-        weight = np.array([optimize.nnls(whiten, centre + own, maxiter=30 * n_terms)[0] for own in z[:, :n_terms]])
-        z = np.hstack([weight @ whiten.T - centre, z[:, n_terms:]])
-    shift = z @ spread.T
-    return {"weight": np.maximum(mode.weight + shift[:, :n_terms], 0), "bias": mode.bias + shift[:, n_terms:]}
-
-
-def table_draws(tables: Fit, name: str, count: int, batch: slice) -> Parameters:
-    """A batch among `count` draws of a block's parameters.
-
-    The weights were fitted to the logarithms of mean probabilities, and a Dirichlet's draws of an empty cell lie
-    far below that. So these are the mean probabilities with the rows reweighted: a Bayesian bootstrap.
-    """
-    (prior, counts), *others = tables.joint.likelihoods[name].factors.values()
-    if others or not isinstance(prior, Dirichlet):
-        return {key: values[batch] for key, values in tables.draws(name, count).items()}
-    rng = np.random.default_rng([tables.sampler.seed, batch.start, *name.encode()])
-    reweighted = rng.standard_gamma(counts.n, (batch.stop - batch.start, *counts.n.shape))
-    return prior.update(counts._replace(n=reweighted)).mean()
-
-
-class Chart(NamedTuple):
-    """Coordinates that are nearly standard normal. A softplus keeps the weights positive."""
-
-    centre: Array
-    spread: Array
-    softness: Array  # (term)
-
-    @classmethod
-    def of(cls, mode: Mode) -> Self:
-        spread = spread_of(mode)
-        # Half a standard deviation bends gently at zero, and leaves a weight far from zero as it is.
-        softness = np.linalg.norm(spread[: len(mode.weight)], axis=1) / 2
-        return cls(np.concatenate([mode.weight, mode.bias]), spread, softness)
-
-    @property
-    def dimension(self) -> int:
-        return len(self.centre)
-
-    def from_standard(self, z: Array) -> tuple[Parameters, Array]:
-        xp, point = namespace(z, self.centre), self.centre + z @ self.spread.T
-        raw, bias = point[..., : len(self.softness)] / self.softness, point[..., len(self.softness) :]
-        return {"weight": self.softness * xp.logaddexp(0.0, raw), "bias": bias}, -xp.logaddexp(0.0, -raw).sum(axis=-1)
-
-
-def target_of(evidence: Evidence, prior: WeightPrior, mode: Mode) -> Target:
-    return Target.of(
-        {WEIGHTS: Factor(prior, evidence._replace(terms=evidence.terms.astype(float)))}, {WEIGHTS: Chart.of(mode)}
+def parts(chunk: Chunk, design: Design, tables: Floats, weight: Floats) -> Floats:
+    """What each effect adds to the scores (effect, output, row)."""
+    own, weight = zip(design.cells, design.terms, chunk.cells, strict=True), weight.astype(chunk.terms.dtype)
+    return np.stack(
+        [
+            tables[cells].T.take(cell, axis=1) + np.einsum("t,tkr->kr", weight[terms], chunk.terms[terms])
+            for cells, terms, cell in own
+        ]
     )
 
 
-def sample_weights(evidence: Evidence, prior: WeightPrior, mode: Mode, sampler: Sampler) -> tuple[Parameters, Run]:
-    target = target_of(evidence, prior, mode)
-    draws, run = sample(Plan(target, lambda z, _: {WEIGHTS.stem: target.charts[WEIGHTS].from_standard(z)[0]}), sampler)
-    return draws[WEIGHTS.stem], run
+def part_moments(chunk: Chunk, design: Design, tables: Floats, weight: Floats) -> list[Floats]:
+    """The rows' weight, and the sums of each effect's part and of its square (effect, output)."""
+    part, mass = parts(chunk, design, tables, weight), chunk.rows.weight
+    if design.n_outputs > 1:
+        part -= part.mean(axis=1, keepdims=True)
+    return [np.asarray(mass.sum(dtype=float)), (part @ mass).astype(float), (part**2 @ mass).astype(float)]
+
+
+class Draws(NamedTuple):
+    delta: Floats  # (draw, coefficient, output)
+    weight: Floats  # (draw, term), positive
+    # What multiplies the terms. Under Laplace it is `weight` to first order, which keeps the scores normal.
+    factor: Floats
+    noise: Floats  # (draw, output), standard normal, for the doubt that δ and w do not carry
+
+    def scores(self, terms: Floats, features: Floats) -> Floats:
+        """(row, draw, output), from terms (term, output, row) and features (row, coefficient)."""
+        return np.tensordot(features, self.delta, (1, 1)) + (terms.transpose(1, 2, 0) @ self.factor.T).transpose(
+            1, 2, 0
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    design: Design
+    state: State
+    spread: Floats  # (effect): the variance of its part over the training rows
+    masses: tuple[Floats, ...]  # for each effect, the observations in each of its cells
+    sampled: Parameters | None = None  # by NUTS
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle leaves out the caches."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def weight(self) -> Floats:
+        return np.exp(self.state.log_weight)
+
+    @cached_property
+    def tables(self) -> Floats:
+        tables = self.design.tables(self.state.delta, float)
+        tables[0] = self.state.delta[0]
+        return tables
+
+    def scores(self, chunk: Chunk) -> Floats:
+        """(output, row), at the mode. Averaging over normal draws would blur classes that separate."""
+        return passes.scores(chunk, self.tables, self.weight)
+
+    @cached_property
+    def point(self) -> Draws:
+        """The parameters that predict, as one draw."""
+        return Draws(self.state.delta[None], self.weight[None], self.weight[None], np.zeros(0))
+
+    @cached_property
+    def on_grid(self) -> dict[tuple[int, ...], list[int]]:
+        """The effects that have cells, by their axes. A column's jumps follow its curve."""
+        indices: dict[tuple[int, ...], list[int]] = {}
+        for index, effect in enumerate(self.design.effects):
+            if effect.grid.columns:
+                indices.setdefault(effect.grid.columns, []).append(index)
+        return indices
+
+    @cached_property
+    def _margins(self) -> dict[int, list[Floats]]:
+        crosses = (index for axes, (index, *_) in self.on_grid.items() if len(axes) > 1)
+        return {index: margins(self.design.effects[index].grid, self.masses[index]) for index in crosses}
+
+    def parts(self, chunk: Chunk) -> Floats:
+        """What each effect adds (effect, output, row), where a cross keeps only what its columns do together."""
+        result = parts(chunk, self.design, self.tables, self.weight)
+        for index, matrices in self._margins.items():
+            grid, table = self.design.effects[index].grid, self._table(index, self.point)[0]
+            for axis, merge, matrix in zip(grid.columns, grid.merges, matrices, strict=True):
+                alone = (matrix @ table)[merge[chunk.rows.cells[axis]]].T
+                result[index] -= alone
+                result[self.on_grid[axis,][0]] += alone
+        return result
+
+    def readable(self, axes: tuple[int, ...], draws: Draws) -> Floats:
+        """The same by cell (draw, cell, output), beside the average row and the average class."""
+        first, *others = self.on_grid[axes]
+        table = sum((self._table(index, draws) for index in others), self._table(first, draws))
+        for index, matrices in self._margins.items():
+            grid = self.design.effects[index].grid
+            if index == first:
+                table = without_margins(table, grid, matrices)
+            elif len(axes) == 1 and axes[0] in grid.columns:
+                position = grid.columns.index(axes[0])
+                table += self._table(index, draws, matrices[position])[:, grid.merges[position]]
+        table -= (self.masses[first] @ table / self.masses[first].sum())[:, None]
+        return table - table.mean(axis=-1, keepdims=True) if self.design.n_outputs > 1 else table
+
+    def _table(self, index: int, draws: Draws, matrix: Floats | None = None) -> Floats:
+        """What an effect adds in each cell (draw, cell, output), or a matrix times that."""
+        effect, design = self.design.effects[index], self.design
+        basis, scores = effect.basis, [reading.scores.T for _, reading in effect.readings]
+        if matrix is not None:
+            basis, scores = matrix @ basis, [matrix @ own for own in scores]
+        shape = {"draws": len(draws.delta), "cells": len(basis), "classes": design.n_outputs}
+        check_array_size("The effect's draws", "Lower draws=.", **shape)
+        table = (basis @ draws.delta[:, design.coefficients[index]]).astype(float)
+        for weight, own in zip(draws.factor[:, design.terms[index]].T, scores, strict=True):
+            table += weight[:, None, None] * own
+        return table
+
+    def draws(self, count: int, seed: int) -> Draws:
+        check_array_size("The draws", "Lower draws=.", draws=count, parameters=self.state.delta.size)
+        random = np.random.default_rng([seed, 0])
+        noise = random.standard_normal((count, self.design.n_outputs))
+        if self.sampled is not None:
+            spaced = evenly_spaced(count, len(self.sampled["delta"]))
+            delta, weight = self.sampled["delta"][spaced], self.sampled["weight"][spaced]
+        else:
+            delta, change = laplace.deviations(self.state.blocks, count, random)
+            delta = delta + self.state.delta.astype(delta.dtype)
+            # The likelihood, which is straight in a weight, bounds it from above, and the prior from below.
+            weight = self.weight * (np.exp(np.minimum(change, 0)) + np.maximum(change, 0))
+        is_ramp = [isinstance(reading, Fixed) for effect in self.design.effects for _, reading in effect.readings]
+        # A monotone curve must be so in every draw.
+        factor = weight if self.sampled is not None else np.where(is_ramp, weight, self.weight * (1 + change))
+        # With the coefficients first in memory, no product with the features copies the draws.
+        return Draws(np.ascontiguousarray(delta.swapaxes(0, 1)).swapaxes(0, 1), weight, factor, noise)
+
+    def score_draws(self, chunk: Chunk, draws: Draws) -> Floats:
+        """(row, draw, output)"""
+        scores = draws.scores(chunk.terms, self.design.features(chunk))
+        scores += np.sqrt(self.outside_variance(chunk)).T[:, None] * draws.noise
+        return scores
+
+    def outside_variance(self, chunk: Chunk) -> Floats:
+        """What δ and w do not carry (output, row): the readings' own doubt, and the effects of unknown values."""
+        design, variance = self.design, np.zeros(chunk.target.shape)
+        for effect, cell, terms, (known, novel) in zip(
+            design.effects, chunk.cells, design.terms, self._unknown, strict=True
+        ):
+            for weight, (_, reading) in zip(self.weight[terms], effect.readings, strict=True):
+                variance += weight**2 * reading.variance(chunk.rows, cell) * known[cell]
+            variance += novel * ~known[cell]
+        return variance
+
+    @cached_property
+    def _unknown(self) -> list[tuple[np.ndarray, float]]:
+        """An unknown value is a new draw of its effect, which varies as the known ones do, or as the prior allows."""
+        variance = self.state.prior.variance[self.state.prior.group]
+        return [
+            (effect.grid.known, max(spread, effect.grid.share @ effect.basis**2 @ variance[own]))
+            for effect, own, spread in zip(self.design.effects, self.design.coefficients, self.spread, strict=True)
+        ]

@@ -1,184 +1,151 @@
-"""Tables and weights together: the fitted calibrated model."""
+"""The fitted calibrated model, as a `Predictor`."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Self
+from typing import Any
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, append_zero, evenly_spaced
+from bayesnb.backend.arrays import PerClass, Scores, ScoresByDraw, Terms
 from bayesnb.backend.device import HOST, Device
-from bayesnb.backend.threads import row_blocks
-from bayesnb.calibration.newton import Mode
-from bayesnb.calibration.posterior import normal_draws, table_draws
-from bayesnb.calibration.terms import Layout, length
-from bayesnb.calibration.weights import WeightPrior
-from bayesnb.conjugate.factor import Parameters
-from bayesnb.encoding.source import Column, Reader, Source
+from bayesnb.backend.sparse import row_of_entry
+from bayesnb.backend.threads import blocks_within
+from bayesnb.calibration.arrays import Rows, as_classes
+from bayesnb.calibration.densities import WHOLE
+from bayesnb.calibration.effects import Effect
+from bayesnb.calibration.inputs import Inputs
+from bayesnb.calibration.posterior import Draws, Posterior
+from bayesnb.calibration.readings import Density, Words
+from bayesnb.encoding.source import Column
 from bayesnb.errors import UnavailableError
-from bayesnb.families.base import Likelihood
-from bayesnb.inference.closed_form import ClosedForm
-from bayesnb.inference.fit import Fit
-from bayesnb.inference.nuts import Run
+from bayesnb.families.base import Acquainted
+from bayesnb.inference.nuts import Run, Sampler
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.limits import check_array_size
-from bayesnb.model.joint import Joint
-from bayesnb.model.tally import Tally
-from bayesnb.scoring.base import Scorer, fold_draws
 
 BIAS_TERM = "(class bias)"
-# Up to this many numbers, the tables' draws are held at once.
-_HELD_CELLS = 2**24
+
+
+def joint_name(columns: Sequence[Column]) -> Hashable:
+    return columns[0] if len(columns) == 1 else " × ".join(map(str, columns))
 
 
 @dataclass(frozen=True, eq=False)
 class Calibrated:
-    """`tables` are tallies, which merge. The weights come from a sample of `n_rows` distinct rows."""
-
-    layout: Layout
-    tables: Fit
-    prior: WeightPrior
-    mode: Mode
-    # The classes along the bias's axis. Tables of more rows than the sample may know further ones.
-    weighed_classes: tuple[Hashable, ...]
+    inputs: Inputs
+    posterior: Posterior
+    log_shares: PerClass
     n_rows: int
-    # How many observations a unit of sample weight stands for: below 1 if rows were copied.
-    scale: float
-    # The columns that only repeat another, with that other.
-    copies: dict[Column, Column]
-    weight_draws: Parameters | None = None
     run: Run | None = None
 
-    # Other tables under the same weights
-
-    def with_tables(self, tally: Tally) -> Self:
-        """The same terms and weights, on tables of more rows."""
-        return replace(self, tables=ClosedForm(Joint.of(tally, self.tables.joint.assumptions), self.tables.sampler))
-
-    # The weights
-
-    def require_run(self, what: str) -> Run:
-        if self.run is None:
-            raise UnavailableError(
-                f"{what} needs posterior draws of the weights, and method='map' finds only their mode. "
-                "Fit with method='nuts', or see summary()."
-            )
-        return self.run
-
-    @cached_property
-    def point(self) -> Parameters:
-        """The weights that predict: the mode, or the mean of the NUTS draws."""
-        if self.run is None:
-            return self._aligned(self.mode.parameters)
-        return {name: values.mean(axis=0) for name, values in self.draws(self.n_draws).items()}
-
-    def draws(self, count: int) -> Parameters:
-        count = min(count, self.n_draws)
-        if self.weight_draws is not None:
-            spaced = evenly_spaced(count, self.n_draws)
-            return self._aligned({name: values[spaced] for name, values in self.weight_draws.items()})
-        z = np.random.default_rng([self.tables.sampler.seed, 0]).standard_normal((count, len(self.mode.curvature)))
-        return self._aligned(normal_draws(self.mode, z))
-
-    def _aligned(self, parameters: Parameters) -> Parameters:
-        place = {label: index for index, label in enumerate(self.weighed_classes)}
-        bias = append_zero(parameters["bias"])[..., [place.get(label, -1) for label in self.classes]]
-        return parameters | {"bias": bias}
-
-    # Prediction
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle leaves out the caches."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def classes(self) -> tuple[Hashable, ...]:
-        return self.tables.classes
+        return self.inputs.tables.classes
+
+    @property
+    def sampler(self) -> Sampler:
+        return self.inputs.tables.sampler
 
     @property
     def device(self) -> Device:
-        """Weighted terms are summed on the host."""
+        """Scores are summed on the host."""
         return HOST
 
     @property
-    def width(self) -> int:
-        return self.tables.width
+    def likelihoods(self) -> list[Acquainted]:
+        return [*self.inputs.tables.likelihoods, self.inputs]
 
     @property
-    def log_shares(self) -> Array:
-        return self.tables.log_shares
+    def width(self) -> int:
+        design = self.posterior.design
+        return len(design.effects) + design.terms[-1].stop * design.n_outputs
 
     @property
     def n_draws(self) -> int:
-        return self.tables.n_draws
+        return self.inputs.tables.n_draws
 
-    @property
-    def likelihoods(self) -> list[Likelihood]:
-        return self.tables.likelihoods
+    def draws(self, count: int) -> Draws:
+        return self.posterior.draws(min(count, self.n_draws), self.sampler.seed)
 
-    def _weighted_sum(
-        self, readers: Sequence[Reader], scorers: Sequence[Scorer], weight: Array
-    ) -> Callable[[slice], Array]:
-        """Σ weight · term, as (row, class), for weights (term, class)."""
-        blocks, n_classes = self.likelihoods, weight.shape[1]
+    def require_run(self, what: str) -> Run:
+        if self.run is None:
+            raise UnavailableError(f"{what} describes a sampler, and method='map' needs none. Fit with method='nuts'.")
+        return self.run
 
-        def total(rows: slice) -> Array:
-            if not blocks:
-                return np.zeros((rows.stop - rows.start, n_classes))
-            parts = (
-                self.layout.scored(blocks, scorers, [read(chunk) for read in readers])
-                for chunk in self.layout.chunks(rows, n_classes)
-            )
-            return np.concatenate([np.einsum("tc,tcr->rc", weight, terms) for terms in parts])
+    @cached_property
+    def columns(self) -> list[tuple[Column, ...]]:
+        """Those of each effect. Effects of the same columns give them in one order, and make one term."""
+        first: dict[frozenset[Column], tuple[Column, ...]] = {}
+        return [first.setdefault(frozenset(own), own) for own in map(self._columns, self.posterior.design.effects)]
 
-        return total
+    def _columns(self, effect: Effect) -> tuple[Column, ...]:
+        if effect.grid.columns:
+            return tuple(dict.fromkeys(self.inputs.measures[axis].column for axis in effect.grid.columns))
+        match effect.readings:
+            case [(_, Words(bag=bag)), *_]:
+                return tuple(self.inputs.encoder(self.inputs.bags[bag]).terms)
+            case [(_, Density(term=term))]:
+                return self.inputs.terms[term].columns
+        return (BIAS_TERM,)
 
-    def log_joint(self, source: Source) -> Callable[[slice], Array]:
-        weight = np.repeat(self.point["weight"][:, None], len(self.classes), axis=1)
-        readers = [block.encoder.read(source) for block in self.likelihoods]
-        total = self._weighted_sum(readers, list(self.tables.scorers.values()), weight)
-        offset = self.log_shares + self.point["bias"]
-        return lambda rows: total(rows) + offset
+    def log_joint(self, source: Any) -> Callable[[slice], Scores]:
+        read, posterior = self.inputs.of_new_rows(source), self.posterior
 
-    def log_joint_draws(self, source: Source, count: int) -> Callable[[slice], Array]:
-        drawn, joint, n_classes = self.draws(count), self.tables.joint, len(self.classes)
-        offset = self.tables.log_share_draws(count) + drawn["bias"]
-        readers = [block.encoder.read(source) for block in self.likelihoods]
+        def joint(rows: slice) -> Scores:
+            chunks = (posterior.design.chunk(read(own), left_out=False) for own in blocks_within(rows, self.width))
+            scores = np.concatenate([posterior.scores(chunk).T for chunk in chunks])
+            return as_classes(scores, len(self.classes)) + self.log_shares
 
-        def under(batch: slice) -> Callable[[slice], Array]:
-            scorers = [
-                block.kernel.at(fold_draws(table_draws(self.tables, name, len(offset), batch)))
-                for name, block in joint.likelihoods.items()
-            ]
-            return self._weighted_sum(readers, scorers, np.repeat(drawn["weight"][batch].T, n_classes, axis=1))
+        return joint
 
-        batches = row_blocks(len(offset), sum(map(joint.dimension, joint.likelihoods)), _HELD_CELLS)
-        if len(batches) == 1:
-            total = under(batches[0])
-        else:
-            # The draws of a large vocabulary take more room than the rows' scores under them.
-            shape = {"rows": source.n_rows, "draws": len(offset), "classes": n_classes}
-            check_array_size("The scores under the draws", "Lower draws=, or pass fewer rows.", **shape)
-            total = np.hstack([under(batch)(slice(0, source.n_rows)) for batch in batches]).__getitem__
-        return lambda rows: total(rows).reshape(-1, *offset.shape) + offset
+    def log_joint_draws(self, source: Any, count: int) -> Callable[[slice], ScoresByDraw]:
+        read, posterior, draws = self.inputs.of_new_rows(source, with_doubts=True), self.posterior, self.draws(count)
 
-    def explain(self, source: Source) -> tuple[Sequence[Hashable], Array]:
-        """A column's views make one term, and a text is itemised by its words."""
-        layout, blocks, scorers = self.layout, self.likelihoods, list(self.tables.scorers.values())
-        shape = {"rows": source.n_rows, "terms": 2 + len(layout.terms), "classes": len(self.classes)}
-        check_array_size("The explanation", "Explain fewer rows at a time.", **shape)
-        cells = [block.encoder.read(source)(slice(0, source.n_rows)) for block in blocks]
-        named: dict[Hashable, Array] = {PRIOR_TERM: self.log_shares, BIAS_TERM: self.point["bias"]}
-        terms = layout.scored(blocks, scorers, cells) if blocks else np.zeros(0)
-        for term, weight, values in zip(layout.terms, self.point["weight"], terms, strict=True):
-            if not term.reading.whole:
-                named[term.name] = named.get(term.name, 0.0) + weight * values.T
-        names = list(named)
-        parts = [np.stack([np.broadcast_to(part, (source.n_rows, len(self.classes))) for part in named.values()], 1)]
-        for index in np.flatnonzero(layout.whole):
-            words, values = blocks[index].itemise(scorers[index], cells[index])
-            row_length = length(blocks[index], cells[index])
-            base = np.ones(source.n_rows) if row_length is None else row_length
-            scale = np.zeros(source.n_rows)
-            for own in layout.terms_of_bag(int(index)):
-                scale += self.point["weight"][own] / base ** layout.terms[own].damping
-            names += words
-            parts.append(values * scale[:, None, None])
-        return names, np.concatenate(parts, axis=1)
+        def joint(rows: slice) -> ScoresByDraw:
+            scores = posterior.score_draws(posterior.design.chunk(read(rows), left_out=False), draws)
+            return as_classes(scores, len(self.classes)) + self.log_shares
+
+        return joint
+
+    def explain(self, source: Any) -> tuple[Sequence[Hashable], Terms]:
+        """One term for each column or pair. A text is itemised by its words."""
+        design, n_classes = self.posterior.design, len(self.classes)
+        _check_explanation(source.n_rows, 1 + len(design.effects) + design.terms[-1].stop, n_classes)
+        rows = self.inputs.of_new_rows(source)(slice(0, source.n_rows))
+        parts = as_classes(self.posterior.parts(design.chunk(rows, left_out=False)).mT, n_classes)
+        summed: dict[tuple[Column, ...], Any] = {(PRIOR_TERM,): np.tile(self.log_shares, (source.n_rows, 1))}
+        itemised: dict[tuple[Column, ...], tuple[Sequence[Hashable], Terms]] = {}
+        for effect, own, columns, part in zip(design.effects, design.terms, self.columns, parts, strict=True):
+            if items := self._itemised(effect, self.posterior.weight[own], source, rows):
+                itemised[columns] = items[0], items[1] + itemised.get(columns, ((), 0.0))[1]
+            else:
+                summed[columns] = summed.get(columns, 0.0) + part
+        names = [*map(joint_name, summed), *(name for own, _ in itemised.values() for name in own)]
+        return names, np.hstack([np.stack(list(summed.values()), 1), *(values for _, values in itemised.values())])
+
+    def _itemised(
+        self, effect: Effect, weight: Any, source: Any, rows: Rows
+    ) -> tuple[Sequence[Hashable], Terms] | None:
+        readings: list[Any] = [reading for _, reading in effect.readings]
+        match readings:
+            case [Density(term=term)] if self.inputs.terms[term].place[1] == WHOLE:
+                names, values = self.inputs.densities.itemised(self.inputs.terms[term], source)
+                return names, weight[0] * values
+            case [Words(bag=bag), *_]:
+                cells, encoder = rows.bags[bag], self.inputs.encoder(self.inputs.bags[bag])
+                used, place = np.unique(cells.indices, return_inverse=True)
+                _check_explanation(source.n_rows, len(used), len(self.classes))
+                values = np.zeros((source.n_rows, len(used), len(self.classes)))
+                entries = np.tensordot(weight, [reading.entries(rows) for reading in readings], 1)
+                values[row_of_entry(cells), place] = as_classes(entries, len(self.classes))
+                return [encoder.word_name(encoder.words[word]) for word in used], values
+        return None
+
+
+def _check_explanation(rows: int, terms: int, classes: int) -> None:
+    check_array_size("The explanation", "Explain fewer rows at a time.", rows=rows, terms=terms, classes=classes)

@@ -1,137 +1,77 @@
-"""Choosing the terms: first each column's own, and then crosses that say something more."""
+"""One round of the search for crosses and jumps. It reads a fitted model, and the model knows nothing of it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Self
+from functools import partial
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array
-from bayesnb.calibration.crosses import Screen, chance_level
-from bayesnb.calibration.lines import residual_terms
-from bayesnb.calibration.newton import Mode, find_mode, z_scores
-from bayesnb.calibration.terms import Term
-from bayesnb.calibration.trial import Trial
-from bayesnb.calibration.views import Candidate
-from bayesnb.calibration.weights import Evidence, WeightPrior
-from bayesnb.encoding.source import Source
+from bayesnb.backend.streams import Stream
+from bayesnb.calibration import bases, pairs, passes, steps
+from bayesnb.calibration.arrays import Floats
+from bayesnb.calibration.design import Chunk, Design
+from bayesnb.calibration.effects import Effect, Grid, step_effect
+from bayesnb.calibration.mode import State
+from bayesnb.calibration.prior import GUESSES
 
-# Pairs, then triples on the best of them, then quadruples.
-_ROUNDS, _STEMS = 3, 6
-# Newton's steps cost the cube of the terms, and the screen the square of the columns.
-_MAX_TERMS, _MAX_PAIRED = 600, 256
-# The prior's first scale, which the evidence then revises. A bag of words stands for many columns, and gets more.
-_FIRST_SCALE, _BAG_SCALE = 0.5, 4.0
-_BIAS_SD = 2.0
-# In nats of the log posterior: while choosing, and for the final weights.
-_ROUGH, _FINE = 0.1, 1e-3
+# Bounds on cost: the columns and the crosses that may be crossed, the functions of each, and a round's finds.
+LEADING, STEMS, COLUMN_WAVES, STEM_FUNCTIONS, FINDS, MAX_ORDER = 256, 6, 3, 12, 8, 4
+# The prior variance of a cross that is worth finding, in the prior's unit.
+VARIANCE = 0.04
 
 
-class Choice(NamedTuple):
-    """Terms with their evidence, and the mode of their weights under a prior of this scale."""
-
-    terms: list[Term]
-    evidence: Evidence
-    scale: float
-    mode: Mode
-
-    @classmethod
-    def empty(cls, evidence: Evidence) -> Self:
-        bias = np.zeros(len(evidence.log_shares))
-        return cls([], evidence, _FIRST_SCALE, Mode(np.zeros(0), bias, np.eye(len(bias))))
-
-    @property
-    def prior(self) -> WeightPrior:
-        sd = self.scale * np.array([_BAG_SCALE if term.reading.whole else 1.0 for term in self.terms])
-        return WeightPrior(np.array([term.optimism for term in self.terms]), sd, np.full(len(self.mode.bias), _BIAS_SD))
-
-    def probabilities(self) -> Array:
-        return self.evidence.probabilities(self.mode.parameters)
-
-    def with_terms(self, terms: list[Term], scores: Array) -> Self:
-        evidence = self.evidence._replace(terms=np.concatenate([self.evidence.terms, scores]))
-        start = self.mode._replace(weight=np.append(self.mode.weight, np.zeros(len(terms))))
-        return self._replace(terms=self.terms + terms, evidence=evidence, mode=start).weighed(_ROUGH)
-
-    def weighed(self, tolerance: float) -> Self:
-        """At the mode, without the terms that have no weight there."""
-        mode = find_mode(self.evidence, self.prior, self.mode.parameters, tolerance)
-        kept = np.flatnonzero(mode.weight > 0)
-        evidence = self.evidence._replace(terms=self.evidence.terms[kept])
-        return self._replace(terms=[self.terms[index] for index in kept], evidence=evidence, mode=mode.among(kept))
-
-    def rescaled(self) -> Self:
-        """MacKay's step towards the scale of the highest evidence. Two imagined weights steady it."""
-        sd = self.prior.sd
-        well_determined = (1 - np.linalg.inv(self.mode.curvature).diagonal()[: len(sd)] / sd**2).sum()
-        squares = ((self.mode.weight * self.scale / sd) ** 2).sum()
-        return self._replace(scale=float(np.sqrt((squares + 2 * _FIRST_SCALE**2) / (well_determined + 2))))
-
-    def settled(self) -> Self:
-        return self.rescaled().weighed(_ROUGH).rescaled().weighed(_FINE)
+def leading(design: Design, spread: Floats, allowed: Sequence[int]) -> list[Grid]:
+    """The allowed columns, the most telling first."""
+    grids = {
+        design.effects[index].grid.columns: design.effects[index].grid for index in np.argsort(-spread, kind="stable")
+    }
+    wanted = {(column,) for column in allowed}
+    return [grid for columns, grid in grids.items() if columns in wanted][:LEADING]
 
 
-class _Ranking(NamedTuple):
-    """The columns from the most telling to the least, of which the first `n_likely` beat chance."""
-
-    candidates: list[Candidate]
-    n_likely: int
-
-    def screen(self, source: Source) -> Screen:
-        # A column that says nothing alone seldom says much in a pair. Squaring its rivals raises its bar by √2.
-        rivals = {
-            candidate.axis: self.n_likely if rank < self.n_likely else len(self.candidates) ** 2
-            for rank, candidate in enumerate(self.candidates[:_MAX_PAIRED])
-            if candidate.axis
-        }
-        return Screen(source, list(rivals), np.array(list(rivals.values())))
-
-
-def choose(trial: Trial, candidates: Sequence[Candidate]) -> Choice:
-    choice = Choice.empty(Evidence.of(trial.rows.membership()))
-    if not candidates or len(choice.mode.bias) < 2:
-        return choice
-    choice, ranking = _choose_columns(trial, candidates, choice)
-    screen, stems = ranking.screen(trial.rows.table), None
-    for _ in range(_ROUNDS if len(screen.axes) > 1 else 0):
-        prob = choice.probabilities()
-        crosses, rivals = screen.shortlist(stems, choice.evidence, prob)
-        scores = trial.left_out(crosses)
-        admitted = _discoveries(z_scores(choice.evidence, scores, prob, choice.mode), rivals)
-        if not len(admitted):
+def crosses(
+    chunks: Stream[Chunk], design: Design, state: State, spread: Floats, columns: Sequence[Grid]
+) -> list[tuple[int, ...]]:
+    """New crosses whose evidence beats the prior odds against them, best first."""
+    ranked = (design.effects[index] for index in np.argsort(-spread, kind="stable"))
+    stems = [effect for effect in ranked if 1 < len(effect.grid.columns) < MAX_ORDER][:STEMS]
+    factors = [
+        pairs.Factor(grid, bases.factor_basis(grid.axes[0], COLUMN_WAVES).astype(np.float32)) for grid in columns
+    ]
+    factors += [pairs.Factor(stem.grid, stem.basis[:, :STEM_FUNCTIONS].copy()) for stem in stems]
+    tables, weight = design.tables(state.delta), np.exp(state.log_weight)
+    evidence = pairs.evidence(chunks, factors, len(columns), tables, weight, VARIANCE * state.prior.unit)
+    # The odds against grow with a column's rank, so idle columns at the end cost the telling ones nothing.
+    rank = np.arange(len(columns)) + 2.0
+    rank /= np.sqrt([design.effects[1 + grid.columns[0]].relevance for grid in columns])
+    odds = evidence - np.log(np.outer(np.append(rank, np.full(len(stems), len(stems))), rank))
+    known = {frozenset(effect.grid.columns) for effect in design.effects}
+    found: list[tuple[int, ...]] = []
+    for place in np.argsort(-odds, axis=None, kind="stable"):
+        left, right = divmod(int(place), len(columns))
+        # Each find makes the next more plausible.
+        if len(found) == FINDS or odds[left, right] < -np.log1p(len(found)):
             break
-        choice = choice.rescaled().with_terms([crosses[index] for index in admitted], scores[admitted])
-        heaviest = (choice.terms[index] for index in np.argsort(-choice.mode.weight, kind="stable"))
-        stems = [term.reading.key for term in heaviest if term.parts][:_STEMS] or None
-    return choice
+        cross = factors[left].grid.columns + columns[right].columns
+        if frozenset(cross) not in known:
+            known.add(frozenset(cross))
+            found.append(cross)
+    return found
 
 
-def _choose_columns(trial: Trial, candidates: Sequence[Candidate], empty: Choice) -> tuple[Choice, _Ranking]:
-    """Weigh the columns that tell of the class by themselves, and the residuals that do."""
-    terms = [term for candidate in candidates for term in candidate.terms]
-    n_terms = np.array([len(candidate.terms) for candidate in candidates])
-    starts, scores, prob = n_terms.cumsum() - n_terms, trial.left_out(terms), empty.probabilities()
-    z = z_scores(empty.evidence, scores, prob)
-    # An idle column scores below zero about half the time and a telling one hardly ever, which counts the idle.
-    n_idle = 2 * np.count_nonzero(np.add.reduceat(z, starts) < 0)
-    margin = np.maximum.reduceat(z, starts) - chance_level(n_idle * n_terms)
-    ranking = _Ranking([candidates[index] for index in np.argsort(-margin, kind="stable")], int((margin > 0).sum()))
-    eligible = np.flatnonzero(np.repeat(margin > 0, n_terms) & (z > 0))
-    kept = eligible[np.argsort(-z[eligible], kind="stable")[:_MAX_TERMS]]
-
-    scales = [candidate.scale for candidate in ranking.candidates[:_MAX_PAIRED] if candidate.scale]
-    residuals = residual_terms(trial.rows.table, trial.rows.membership(), scales)
-    residual_scores = trial.left_out(residuals)
-    telling = np.flatnonzero(z_scores(empty.evidence, residual_scores, prob) > chance_level(len(residuals)))
-    chosen = [terms[index] for index in kept] + [residuals[index] for index in telling]
-    return empty.with_terms(chosen, np.concatenate([scores[kept], residual_scores[telling]])), ranking
-
-
-def _discoveries(z: Array, rivals: Array) -> Array:
-    """The candidates that beat chance. As in Benjamini and Hochberg's rule, each one found lowers the bar."""
+def jumps(chunks: Stream[Chunk], design: Design, state: State, columns: Sequence[Grid]) -> list[Effect]:
+    residual, curvature = chunks.total(
+        partial(passes.by_cell, tables=design.tables(state.delta), weight=np.exp(state.log_weight))
+    )
+    sd = np.sqrt(state.prior.variance[state.prior.group])
     found = []
-    for n in np.unique(rivals):
-        peers = np.flatnonzero(rivals == n)
-        peers = peers[np.argsort(-z[peers], kind="stable")]
-        passed = np.flatnonzero(z[peers] > chance_level(n / np.arange(1, len(peers) + 1)))
-        found += peers[: passed.max(initial=-1) + 1].tolist()
-    return np.array(found, dtype=np.intp)
+    for rank, grid in enumerate(
+        grid for grid in columns if grid.axes[0].place is not None and grid.axes[0].n_values > 8
+    ):
+        own = [index for index, effect in enumerate(design.effects) if effect.grid.columns == grid.columns]
+        scaled = [design.effects[index].basis * sd[design.coefficients[index]] for index in own]
+        basis = np.hstack([np.full((grid.size, 1), GUESSES["bias"]), *scaled])[:-2]
+        cells = design.cells[own[0]]
+        cut, evidence = steps.best_cut(residual[cells][:-2].T, curvature[cells][:-2].T, basis)
+        if evidence > np.log(steps.ODDS * (1 + rank / 2) / np.sqrt(design.effects[own[0]].relevance)):
+            found.append(step_effect(grid, cut))
+    return found[:FINDS]

@@ -1,86 +1,126 @@
-"""From labelled rows to the calibrated model."""
+"""From a user's rows, in memory or in Dask partitions, to the calibrated model."""
 
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from bayesnb.backend.arrays import append_zero
-from bayesnb.calibration.posterior import sample_weights
+import numpy as np
+import pandas as pd
+
+from bayesnb.backend.arrays import log
+from bayesnb.backend.streams import Local, Stream
+from bayesnb.backend.threads import row_blocks, serial_blas
+from bayesnb.calibration.arrays import Rows, n_outputs
+from bayesnb.calibration.axes import Sketch, axis_of
+from bayesnb.calibration.choices import MAX_PAIRS, Choices, Pairs
+from bayesnb.calibration.densities import WHOLE
+from bayesnb.calibration.fitting import fit_posterior
+from bayesnb.calibration.inputs import Inputs, Piece
+from bayesnb.calibration.model import row_arguments
+from bayesnb.calibration.nuts import sample_posterior
+from bayesnb.calibration.pieces import group_codes, pieces_of
 from bayesnb.calibration.predictor import Calibrated
-from bayesnb.calibration.sample import Sample
-from bayesnb.calibration.search import choose
-from bayesnb.calibration.survey import Survey
-from bayesnb.calibration.terms import Layout
-from bayesnb.calibration.trial import Trial, closed_form
-from bayesnb.calibration.views import candidates_of
 from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Labelled
+from bayesnb.data.matrices import SparseTable
 from bayesnb.data.schema import Schema
-from bayesnb.families.base import Removal
+from bayesnb.data.weights import as_weights
+from bayesnb.encoding.source import Column
 from bayesnb.fitted import Fitted
 from bayesnb.inference.closed_form import ClosedForm
+from bayesnb.model.joint import Joint
 from bayesnb.model.tally import Tally
 from bayesnb.training import Recipe
 
 METHODS = ("map", "nuts")
+# A chunk holds about this many numbers, in a number of rows within these bounds.
+_CHUNK_CELLS, _CHUNK_ROWS = 2**22, (256, 16384)
 
 
-def calibrate(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[Calibrated]:
+def calibrate(
+    recipe: Recipe,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any = None,
+    pairs: Pairs = MAX_PAIRS,
+    monotone: Mapping[Column, int] | None = None,
+) -> Fitted[Calibrated]:
     if is_partitioned(X):
         from bayesnb.distributed import Partitions
 
-        data: Any = Partitions(X, y, sample_weight, recipe.conventions)
-        given, count_all = data.sample, data.tally
+        partitions = Partitions(X, y, sample_weight, recipe.conventions, groups)
+        given = partitions.sample
     else:
-        data = given = Labelled.of(as_table(X), y, sample_weight, recipe.conventions, is_whole=True)
-        count_all = None
+        table, partitions = as_table(X), None
+        given = Labelled.of(table, y, sample_weight, recipe.conventions, is_whole=True)
+        if groups is not None:
+            weight = as_weights(sample_weight, table.n_rows)
+            groups = group_codes(groups, table)[slice(None) if weight is None else weight > 0]
     given.require_labels()
     rows = given.with_labels()
     schema = Schema.settle(rows.table, recipe.features)
-    fit = weigh(rows, schema, recipe, count_all)
-    recipe.assumptions.require_classes(fit.classes)
-    recipe.tell([*given.assumed, *schema.notice()], data.n_unlabelled)
-    return Fitted(schema, fit, rows.labels.dtype)
+    choices = Choices(schema, recipe.features, isinstance(rows.table, SparseTable), pairs, monotone)
+    tally = Tally.of(choices.counted(rows.table).encode(rows.table), rows.labels.classes, rows.membership())
+    if partitions:
+        tally = partitions.tally(tally)
+    recipe.assumptions.require_classes(tally.classes)
+    joint = Joint.of(tally, recipe.assumptions)
+    joint.require_closed_form("CalibratedNaiveBayes", "Use a conjugate prior, or NaiveBayes.")
+    parts: Stream[tuple[Labelled, pd.Series | None]] = partitions.stream() if partitions else Local([(given, groups)])
+    with serial_blas:
+        predictor = _fit(parts, choices, choices.inputs(ClosedForm(joint, recipe.sampler)), recipe)
+    recipe.tell([*given.assumed, *schema.notice()], (partitions or given).n_unlabelled)
+    return Fitted(schema, predictor, partitions.label_dtype if partitions else rows.labels.dtype)
 
 
-def weigh(
-    rows: Labelled, schema: Schema, recipe: Recipe, count_all: Callable[[Tally, float], Tally] | None = None
-) -> Calibrated:
-    """Choose the terms on a bounded sample, count them on all rows, and weigh them on that sample.
+def _fit(parts: Stream[tuple[Labelled, Any]], choices: Choices, inputs: Inputs, recipe: Recipe) -> Calibrated:
+    pieces = parts.split(partial(pieces_of, inputs=inputs), keep=False)
+    n_rows, *sketches = pieces.total(partial(_survey, inputs=inputs))
+    inputs = _with_axes(inputs, sketches)
+    outline, stream = choices.outline(inputs), pieces.split(partial(_chunks, inputs=inputs))
+    posterior, run = fit_posterior(stream, outline), None
+    if recipe.method == "nuts":
+        posterior, run = sample_posterior(stream, posterior, recipe.sampler)
+    # The fit saw each class at its effective size. Predictions are for the classes' real shares, or the stated ones.
+    joint = inputs.tables.joint
+    shares = log(joint.class_counts / joint.class_counts.sum())
+    return Calibrated(
+        inputs, posterior, shares if joint.fixed_log_shares is None else joint.fixed_log_shares, n_rows, run
+    )
 
-    If `rows` are only some of the data, `count_all` is `Labelled.tally` of all of it, them included.
-    """
-    method, features, _, assumptions, sampler, *_ = recipe
-    sample = Sample.of(rows, schema)
-    survey = Survey.of(sample.rows.table, schema)
-    observations = sample.observations(survey.log_chance)
-    # Copies, and weights on an arbitrary scale, must not pass for more observations than there are, or fewer.
-    scale = float(observations.sum() / sample.full_weight.sum())
-    weight = scale * sample.rows.membership().copies
-    trial = Trial(sample.rows._replace(table=sample.rows.table.weighted(weight)), weight / observations)
-    choice = choose(trial, candidates_of(survey, features, trial.rows.membership()))
-    is_complete = sample.is_complete and count_all is None
-    if is_complete:
-        choice = choice.settled()
 
-    layout, classes = Layout.of(choice.terms), rows.labels.classes
-    tables = ClosedForm(closed_form(trial.count(layout)[0], assumptions), sampler)
-    fit = Calibrated(layout, tables, choice.prior, choice.mode, classes, len(weight), scale, survey.copies)
-    if not is_complete:
-        fit = fit.with_tables((count_all or rows.tally)(tables.joint.tally, scale))
-        # Fuller tables deserve other weights than the sample's own did.
-        removed = trial.rows.membership(fit.classes)._replace(weight=scale * sample.full_weight / observations)
-        scores = layout.left_out(
-            fit.likelihoods,
-            [block.encoder.read(trial.rows.table) for block in fit.likelihoods],
-            Removal(removed, removed),
-        )
-        if fit.classes != classes:
-            among = append_zero(scores, axis=1)[:, [fit.classes.index(label) - 1 for label in classes]]
-            scores = among[:, 1:] - among[:, :1]
-        choice = choice._replace(evidence=choice.evidence._replace(terms=scores)).settled()
-        fit = replace(fit, layout=layout.among(choice.terms), prior=choice.prior, mode=choice.mode)
-    if method == "nuts":
-        draws, run = sample_weights(choice.evidence, choice.prior, choice.mode, sampler)
-        return replace(fit, weight_draws=draws, run=run)
-    return fit
+def model_arguments(fit: Calibrated, rows: Labelled, groups: Any = None) -> dict[str, Any]:
+    """The training rows as the NumPyro model takes them, each left out of its own terms."""
+    rows.require_labels()
+    pieces = Local(list(pieces_of((rows, groups), fit.inputs)))
+    return row_arguments(pieces.split(lambda piece: [fit.inputs.of_training_rows(piece)]), fit.posterior.design)
+
+
+def _survey(piece: Piece, inputs: Inputs) -> list[Any]:
+    """The number of rows, and then each measure's sketch."""
+    values, weight = inputs.values(piece.table)(slice(0, piece.table.n_rows)), piece.weight.astype(float)
+    return [
+        len(weight),
+        *(Sketch.of(x, weight, own.is_ordered) for x, own in zip(values, inputs.measures, strict=True)),
+    ]
+
+
+def _with_axes(inputs: Inputs, sketches: list[Sketch]) -> Inputs:
+    """A constant column has nothing to say, and is left out."""
+    kept = [(measure, sketch) for measure, sketch in zip(inputs.measures, sketches, strict=True) if sketch.varies]
+    varying = {measure.column for measure, _ in kept}
+    return replace(
+        inputs,
+        measures=tuple(measure for measure, _ in kept),
+        axes=tuple(axis_of(sketch, len(inputs.levels(measure))) for measure, sketch in kept),
+        terms=tuple(term for term in inputs.terms if term.place[1] == WHOLE or term.columns[0] in varying),
+    )
+
+
+def _chunks(piece: Piece, inputs: Inputs) -> Iterator[Rows]:
+    width = (2 * len(inputs.axes) + MAX_PAIRS) * (n_outputs(piece.counted.n_classes) + 2)
+    size = int(np.clip(_CHUNK_CELLS // width, *_CHUNK_ROWS))
+    rows = inputs.of_training_rows(piece).merged()
+    return map(rows.take, row_blocks(len(rows.label), 1, size))

@@ -77,9 +77,9 @@ class Modelling:
 
 @dataclass(frozen=True)
 class Fitting:
-    method: Annotated[str | None, _option("--method", "NAME", "mle, map, exact (the default) or nuts.")] = None
+    method: Annotated[str | None, _option("--method", "NAME", "Plain naive Bayes by mle, map, exact or nuts.")] = None
     calibrated: Annotated[
-        bool | None, Option("--calibrated/--plain", help="Learn a weight for each column, against overconfidence.")
+        bool | None, Option("--calibrated/--plain", help="The calibrated model (the default), or textbook naive Bayes.")
     ] = None
 
     def settings(self) -> dict[str, Any]:

@@ -10,12 +10,11 @@ import pandas as pd
 from bayesnb.backend.arrays import Array, log
 from bayesnb.comparison.experiment import ALL_METHODS, CALIBRATED, Experiment, chosen_methods, quietly
 from bayesnb.comparison.folds import Fold, Part, split
-from bayesnb.comparison.result import BASE_RATE, Comparison
-from bayesnb.comparison.scores import HeldOut, score
+from bayesnb.comparison.result import BASE_RATE, Comparison, against_base_rate
+from bayesnb.comparison.scores import HeldOut, gain_over, score
 from bayesnb.conjugate.factor import Name, NoModeError
 from bayesnb.counting import Membership
-from bayesnb.data.labels import label_array, require_same_order
-from bayesnb.data.table import Table
+from bayesnb.data.labels import label_array
 from bayesnb.data.weights import Weighting
 from bayesnb.errors import InputError, UnavailableError
 from bayesnb.estimators.base import Classifier
@@ -45,13 +44,15 @@ def compare(
 
     `methods` picks from "mle", "map", "exact", "nuts" and "calibrated". `cv` is a number of shuffled,
     stratified folds, a scikit-learn splitter, or (train, test) pairs. Rows that share a value of `groups`
-    stay in one fold. A count of k is k rows, which may fall into different folds, and a row with a sampling
+    stay in one fold, and the calibrated model is told of them.
+    A count of k is k rows, which may fall into different folds, and a row with a sampling
     weight is held out whole: `weights` says which `sample_weight` holds. Other options, such as `features=`,
     go to the estimators.
     """
-    experiment = Experiment.of(X, y, sample_weight, options | {"random_state": random_state, "weights": weights})
-    membership = experiment.rows.membership()
-    group = None if groups is None else _group_codes(groups, experiment.rows.table)
+    experiment = Experiment.of(
+        X, y, sample_weight, options | {"random_state": random_state, "weights": weights}, groups
+    )
+    membership, group = experiment.rows.membership(), experiment.group
     with quietly() as warned:
         folds, notes = _scorable(membership, split(membership, cv, group, random_state))
         whole = experiment.fit(experiment.estimator("mle"), experiment.labelled)
@@ -74,7 +75,7 @@ def compare(
                 notes.append(f"Skipped {method}: {error}")
                 continue
             rows[method] = {"seconds": time.perf_counter() - began} | score(log_proba[method], held_out)
-            rows[method] |= _worst(diagnostics)
+            rows[method] |= gain_over(log_proba[BASE_RATE], log_proba[method], held_out) | _worst(diagnostics)
             runs += diagnostics
     order = np.argsort(tested.rows, kind="stable")
     return Comparison(
@@ -87,14 +88,6 @@ def compare(
         n_folds=len(folds),
         notes=[*_findings(rows, runs), *notes, *warned],
     )
-
-
-def _group_codes(groups: Any, table: Table) -> Array:
-    if isinstance(groups, str) or np.shape(groups) != (table.n_rows,):
-        raise InputError(f"groups must hold one value for each of the {table.n_rows:,} rows, such as a column of ids.")
-    if table.named:
-        require_same_order("groups", groups, table.index)
-    return pd.Series(groups).factorize(use_na_sentinel=False)[0]
 
 
 def _scorable(membership: Membership, folds: list[Fold]) -> tuple[list[Fold], list[str]]:
@@ -159,11 +152,17 @@ def _findings(rows: dict[str, dict[str, float]], runs: list[Diagnostics]) -> lis
     if plain and rows[BASE_RATE]["log_loss"] < plain["log_loss"] < np.inf:
         notes.append("By log loss, plain naive Bayes's probabilities are worse here than the base rate's.")
     if plain and plain["overconfidence"] > max(2 * plain["overconfidence_se"], 0.01):
-        note = (
+        notes.append(
             f"Naive Bayes is overconfident here: it is {plain['accuracy'] + plain['overconfidence']:.0%} sure on "
-            f"average, and right {plain['accuracy']:.0%} of the time. CalibratedNaiveBayes corrects for that"
+            f"average, and right {plain['accuracy']:.0%} of the time. {_remedy(plain, rows.get(CALIBRATED))}"
         )
-        calibrated = rows.get(CALIBRATED, plain)["log_loss"]
-        gain = f", and takes the log loss from {plain['log_loss']:.3f} to {calibrated:.3f}"
-        notes.append(note + gain * (calibrated < plain["log_loss"]) + ".")
+    elif CALIBRATED in rows:
+        notes.append(f"CalibratedNaiveBayes {against_base_rate(rows[CALIBRATED])}.")
     return notes
+
+
+def _remedy(plain: dict[str, float], calibrated: dict[str, float] | None) -> str:
+    if calibrated is None:
+        return "CalibratedNaiveBayes corrects for that, but was not scored, so it may not beat the base rate."
+    change = f"takes the log loss from {plain['log_loss']:.3f} to {calibrated['log_loss']:.3f}"
+    return f"CalibratedNaiveBayes {change}, and {against_base_rate(calibrated)}."

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayesnb.backend.arrays import Array, Scores
+from bayesnb.calibration.pieces import group_codes
 from bayesnb.comparison.folds import Part
 from bayesnb.conjugate.factor import Name
 from bayesnb.data.guess import DROP
@@ -31,6 +32,9 @@ from bayesnb.priors.options import by_class, check_choice
 
 CALIBRATED = "calibrated"
 ALL_METHODS = (*METHODS, CALIBRATED)
+_PLAIN_OPTIONS, _CALIBRATED_OPTIONS = (
+    inspect.signature(kind).parameters for kind in (NaiveBayes, CalibratedNaiveBayes)
+)
 
 
 @dataclass(frozen=True)
@@ -38,10 +42,11 @@ class Experiment:
     rows: Labelled  # all of the user's, of which those of weight zero have no label
     schema: Schema
     options: dict[str, Any]
+    group: Array | None = None
 
     @classmethod
-    def of(cls, X: Any, y: Any, sample_weight: Any, options: dict[str, Any]) -> Self:
-        known = [name for name in inspect.signature(NaiveBayes).parameters if name != "method"]
+    def of(cls, X: Any, y: Any, sample_weight: Any, options: dict[str, Any], groups: Any = None) -> Self:
+        known = [name for name in {**_PLAIN_OPTIONS, **_CALIBRATED_OPTIONS} if name != "method"]
         for name in options:
             check_choice("An option", name, known)
         conventions = Conventions(options.get("weights"), options.get("semi_supervised", False))
@@ -53,7 +58,8 @@ class Experiment:
         Assumptions.of(class_prior=options.get("class_prior")).require_classes(rows.labels.classes)
         # Families and the weights' meaning are settled once, so that every fold fits the same model.
         schema = Schema.settle(rows.with_labels().table, options.get("features"))
-        experiment = cls(rows, schema, options | {"weights": "sampling" if rows.table.is_sampled else "counts"})
+        options = options | {"weights": "sampling" if rows.table.is_sampled else "counts"}
+        experiment = cls(rows, schema, options, None if groups is None else group_codes(groups, rows.table))
         announce(
             [*rows.assumed, *schema.notice()], 0 if conventions.semi_supervised else len(experiment.unlabelled.rows)
         )
@@ -68,12 +74,14 @@ class Experiment:
         return Part.of(self.rows.membership().copies * (self.rows.labels.outcome < 0))
 
     def estimator(self, method: str) -> Classifier:
-        options, features = self.options, self.options.get("features")
+        accepted, features = (
+            _CALIBRATED_OPTIONS if method == CALIBRATED else _PLAIN_OPTIONS,
+            self.options.get("features"),
+        )
+        options = {name: value for name, value in self.options.items() if name in accepted}
         is_partial = features is None or isinstance(features, dict)
         if method == CALIBRATED:
-            accepted = inspect.signature(CalibratedNaiveBayes).parameters
-            options = {name: value for name, value in options.items() if name in accepted}
-            # It chooses each number's family itself, so only what was left out is fixed for it.
+            # It reads a column otherwise if its family is named, so only what was left out is fixed for it.
             dropped = {column: DROP for column, guess in self.schema.remarks.items() if guess.family == DROP}
             if dropped and is_partial:
                 options["features"] = dropped | (features or {})
@@ -96,9 +104,10 @@ class Experiment:
         if recipe.conventions.semi_supervised:
             part = Part(*map(np.concatenate, zip(part, self.unlabelled, strict=True)))
         y = pd.Categorical.from_codes(outcome[part.rows], pd.Index(as_objects(classes)))
-        return estimator._train(
-            recipe, table.take(part.rows), y, None if table.weight is None else part.weight
-        ).predictor
+        rows = table.take(part.rows), y, None if table.weight is None else part.weight
+        if isinstance(estimator, CalibratedNaiveBayes) and self.group is not None:
+            return estimator._train(recipe, *rows, self.group[part.rows]).predictor
+        return estimator._train(recipe, *rows).predictor
 
     def log_proba(self, predictor: Predictor, rows: Array) -> Scores:
         """Among all the classes, of which a training set may lack some."""

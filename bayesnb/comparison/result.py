@@ -25,7 +25,8 @@ class Comparison:
     """Scores on held-out rows.
 
     `table` has a row for each method, with each score, its standard error (`…_se`), the seconds of all
-    folds, and the worst of NUTS's diagnostics. `predictions` has each method's probabilities (row, class)
+    folds, its `gain` in log loss over the base rate, and the worst of NUTS's diagnostics.
+    `predictions` has each method's probabilities (row, class)
     for the scored rows in their order, and `outcome` the index of their true class among `classes`.
     Each entry has a `weight` and stands for some `observations`. A counted row has an entry for each of its folds.
     """
@@ -85,6 +86,17 @@ class Comparison:
         from bayesnb import plots
 
         return plots.comparison(self)
+
+
+def beats_base_rate(scores: Any) -> bool:
+    """From a method's row of the table."""
+    return bool(scores["gain"] > 2 * scores["gain_se"])
+
+
+def against_base_rate(scores: Any) -> str:
+    if beats_base_rate(scores):
+        return f"beats the base rate, by {_estimate(scores['gain'], scores['gain_se'])} in log loss"
+    return "does not clearly beat the base rate" if scores["gain"] > 0 else "does not beat the base rate"
 
 
 def _estimate(value: float, error: float) -> str:

@@ -68,6 +68,13 @@ def score(log_proba: Array, held_out: HeldOut) -> dict[str, float]:
     return scores
 
 
+def gain_over(base: Array, log_proba: Array, held_out: HeldOut) -> dict[str, float]:
+    """By how much the log loss is below the base rate's. Both face the same rows, so the error is of the difference."""
+    true_class = np.arange(len(base)), held_out.outcome
+    gain, error = held_out.estimate(log_proba[true_class] - base[true_class])
+    return {"gain": gain, "gain_se": error}
+
+
 def _calibration_values(confidence: Array, is_right: Array, weight: Array) -> Array:
     """Their mean is |confidence − accuracy| within equal-width bins of confidence, averaged over the bins."""
     bins, gap = np.minimum((confidence * _CALIBRATION_BINS).astype(int), _CALIBRATION_BINS - 1), confidence - is_right

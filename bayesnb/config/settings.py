@@ -75,7 +75,7 @@ class Priors(Section):
 
 class Model(Section):
     method: Method | None = None
-    calibrated: bool = False
+    calibrated: bool | None = None
 
 
 class Sampler(Section):

@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from bayesnb.comparison import Comparison
     from bayesnb.estimators.base import Classifier
 
+# The options of a family that state its prior.
+_PRIORS = "prior", "concentration", "base"
+
 
 @dataclass(frozen=True, eq=False)
 class Study:
@@ -84,20 +87,32 @@ class Study:
         }
         return {name: value for name, value in options.items() if value is not None}
 
+    @property
+    def is_calibrated(self) -> bool:
+        """It is, unless the config asks for the textbook model: outright, by a method, or by a prior of its tables."""
+        model, options = self.config.model, self.options
+        if model.calibrated is not None:
+            return model.calibrated
+        families = options.get("features", {}).values()
+        has_prior = any(getattr(one, key, None) != getattr(type(one), key, None) for one in families for key in _PRIORS)
+        return not (model.method or has_prior or options.keys() & {"concentration", "class_concentration"})
+
     def fit(self) -> "Classifier":
         method: dict[str, Any] = {"method": self.config.model.method} if self.config.model.method else {}
-        if not self.config.model.calibrated:
+        if not self.is_calibrated:
             return nb.NaiveBayes(**method, **self.options).fit(self.X, self.y, self.weight)
         model = nb.CalibratedNaiveBayes(**method)
         accepted = {name: value for name, value in self.options.items() if name in model.get_params()}
         if unused := [name for name in self.options if name not in accepted]:
             warn(f"The calibrated model does not use the setting of {' or '.join(unused)}.")
-        return model.set_params(**accepted).fit(self.X, self.y, self.weight)
+        return model.set_params(**accepted).fit(self.X, self.y, self.weight, self.groups)
 
-    def compare(self) -> "Comparison":
+    def compare(self, including: str | None = None) -> "Comparison":
+        """Of the config's methods, and of one more if they lack it."""
         if not isinstance(self.X, pd.DataFrame):
             raise InputError(f"{self.config.data.path} is a folder, which only `fit` reads. Name one file in it.")
         methods, folds = self.config.evaluation.methods, self.config.evaluation.folds
+        methods = [*methods, including] if methods and including else methods
         return nb.compare(
             self.X, self.y, methods=methods, cv=folds, groups=self.groups, sample_weight=self.weight, **self.options
         )

@@ -10,7 +10,7 @@ from bayesnb.backend.arrays import Array, evenly_spaced
 from bayesnb.data.table import Table, as_levels
 from bayesnb.encoding.source import Column
 from bayesnb.errors import listed
-from bayesnb.families.base import KnownLevels, Likelihood
+from bayesnb.families.base import Acquainted, KnownLevels
 
 # A batch is judged by this many rows, and its numbers by fewer still.
 _ROWS_OF_LEVELS, _ROWS_OF_NUMBERS = 2048, 32
@@ -25,7 +25,7 @@ class Familiar(NamedTuple):
     ranges: Array  # (low or high, number)
 
     @classmethod
-    def of(cls, likelihoods: Iterable[Likelihood]) -> Self:
+    def of(cls, likelihoods: Iterable[Acquainted]) -> Self:
         levels: dict[Column, KnownLevels] = {}
         ranges: dict[Column, tuple[float, float]] = {}
         for likelihood in likelihoods:

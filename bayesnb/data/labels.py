@@ -109,11 +109,9 @@ class Labelled(NamedTuple):
         rows = self.take(original)
         return rows._replace(table=rows.table.weighted((self.table.weight / copies)[original]))
 
-    def tally(self, like: Tally, scale: float = 1.0) -> Tally:
-        """The labelled rows, read as those of another tally were, with their weights times `scale`."""
+    def tally(self, like: Tally) -> Tally:
+        """The labelled rows, read as those of another tally were."""
         rows = self.with_labels()
-        if scale != 1:
-            rows = rows._replace(table=rows.table.weighted(scale * rows.membership().copies))
         return Tally.of(like.encode(rows.table), self.labels.classes, rows.membership())
 
     def outcome_among(self, classes: Sequence[Hashable]) -> Array:

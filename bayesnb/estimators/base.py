@@ -86,9 +86,8 @@ class Classifier[P: Predictor](PerRowMixin, ClassifierMixin, BaseEstimator):
     @abstractmethod
     def _recipe(self) -> Recipe: ...
 
-    @staticmethod
     @abstractmethod
-    def _train(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[P]: ...
+    def _train(self, recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[P]: ...
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """The log scores (row, class) whose softmax is `predict_proba`."""

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -49,6 +49,14 @@ class KnownLevels(NamedTuple):
     knows: Callable[[Hashable], bool]
     # The chance that a further row like those of training has a new level.
     novelty: float
+
+
+class Acquainted(Protocol):
+    """What knows the values that training had."""
+
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]: ...
+
+    def known_levels(self) -> dict[Column, KnownLevels]: ...
 
 
 @dataclass(frozen=True)

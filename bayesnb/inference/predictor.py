@@ -10,7 +10,7 @@ from bayesnb.backend.device import Device
 from bayesnb.backend.executor import ON_HOST
 from bayesnb.encoding.source import Source
 from bayesnb.errors import ImpossibleRowsNotice, warn
-from bayesnb.families.base import Likelihood
+from bayesnb.families.base import Acquainted
 
 # The name of the class prior among the terms of an explanation.
 PRIOR_TERM = "(class prior)"
@@ -24,7 +24,7 @@ class Predictor(Protocol):
     def device(self) -> Device: ...
 
     @property
-    def likelihoods(self) -> Sequence[Likelihood]: ...
+    def likelihoods(self) -> Sequence[Acquainted]: ...
 
     @property
     def width(self) -> int:

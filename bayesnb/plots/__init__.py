@@ -4,6 +4,7 @@ A plot of one panel takes `ax=` and returns the axes. A plot of several takes `f
 """
 
 from bayesnb.plots.columns import dependence, ranking
+from bayesnb.plots.effects import effect
 from bayesnb.plots.learned import distributions, parameter
 from bayesnb.plots.predictions import explanation, intervals
 from bayesnb.plots.scores import comparison, learning_curves, reliability
@@ -12,6 +13,7 @@ __all__ = [
     "comparison",
     "dependence",
     "distributions",
+    "effect",
     "explanation",
     "intervals",
     "learning_curves",

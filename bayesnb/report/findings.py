@@ -7,6 +7,7 @@ import pandas as pd
 
 from bayesnb import plots
 from bayesnb.analysis.intervals import DEFAULT_PROB
+from bayesnb.calibration.predictor import joint_name
 from bayesnb.config.study import Study
 from bayesnb.estimators.base import Classifier
 from bayesnb.estimators.calibrated import CalibratedNaiveBayes
@@ -32,12 +33,18 @@ def learned(model: NaiveBayes, study: Study) -> Iterator[Part]:
     yield Table.of(summary.dropna(subset="estimate").drop(columns=["family", "note"]), "The parameters")
 
 
-def weights(model: CalibratedNaiveBayes) -> Iterator[Part]:
-    yield (
-        "Plain naive Bayes gives every column a weight of 1. The calibrated model learns the weights, so that columns "
-        "which say the same thing share one, and adds pairs of columns that act together."
-    )
-    yield Table.of(model.summary())
+def effects(model: CalibratedNaiveBayes, study: Study) -> Iterator[Part]:
+    ranking = model.ranking()
+    if len(ranking):
+        leaders = in_prose(f"“{term}”" for term in ranking.index[:3])
+        yield f"In this model, {leaders} tell most about {study.y.name}. That need not be cause."
+        yield Picture.of(plots.ranking(ranking), "What each column, pair or word tells about the class.")
+    pictured = {joint_name(columns): columns for columns in model.terms_ if len(columns) <= 2}
+    for term in [term for term in ranking.index if term in pictured][:_PICTURED_COLUMNS]:
+        caption = f"What {term} adds to the score, beside the other columns. Zero is the average row."
+        yield Picture.of(plots.effect(model.effect(*pictured[term])), caption)
+    summary = model.summary().drop_duplicates("term")[["term", "strength", "note"]]
+    yield Table.of(summary, "How much each column or pair moves the scores")
 
 
 def uncertainty(model: Classifier, study: Study) -> Iterator[Part]:
@@ -65,10 +72,10 @@ def uncertainty(model: Classifier, study: Study) -> Iterator[Part]:
     )
 
 
-def independence(model: NaiveBayes, study: Study) -> Iterator[Part]:
+def independence(model: NaiveBayes, study: Study, *, is_calibrated: bool) -> Iterator[Part]:
     yield (
-        "Naive Bayes assumes that, within a class, one column says nothing about another. Where that fails, it counts "
-        "the same evidence partly twice."
+        "Plain naive Bayes assumes that, within a class, one column says nothing about another. Where that fails, it "
+        "counts the same evidence partly twice."
     )
     pairs = model.dependence(study.X, study.y, sample_weight=study.weight)
     if pairs.empty:
@@ -79,8 +86,10 @@ def independence(model: NaiveBayes, study: Study) -> Iterator[Part]:
         yield f"None of the {len(pairs):,} pairs is clearly dependent. With few rows, a dependence can go unnoticed."
     else:
         names = [f"{first} with {second}" for first, second in dependent[["first", "second"]].to_numpy()]
-        yield (
-            f"It fails for {len(names):,} of {len(pairs):,} pairs: {in_prose(names, 3)}. "
-            "Try dropping one column of a strong pair. CalibratedNaiveBayes is made for such data."
+        advice = (
+            "This model allows for that, and such columns share their effect."
+            if is_calibrated
+            else "Try dropping one column of a strong pair, or see how the calibrated model scored above."
         )
+        yield f"It fails for {len(names):,} of {len(pairs):,} pairs: {in_prose(names, 3)}. {advice}"
     yield Picture.of(plots.dependence(pairs), "How strongly pairs of columns depend on each other within the classes.")

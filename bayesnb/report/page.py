@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 import yaml
 
+from bayesnb.comparison.experiment import CALIBRATED
 from bayesnb.config.study import Study
 from bayesnb.errors import InputError, visible
 from bayesnb.estimators.calibrated import CalibratedNaiveBayes
@@ -22,19 +23,26 @@ def render(study: Study, notices: list[str], reword: Callable[[str], str] = str)
 
     `reword` is applied to each paragraph, since advice must name flags to someone who uses the command.
     """
-    comparison, model = study.compare(), study.fit()
-    is_calibrated = isinstance(model, CalibratedNaiveBayes)
+    is_calibrated = study.is_calibrated
+    method = CALIBRATED if is_calibrated else study.config.model.method or "exact"
+    comparison, model = study.compare(including=method), study.fit()
     plain = model if isinstance(model, NaiveBayes) else _exact(study)
     has_posterior = is_calibrated or plain.method in ("exact", "nuts")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the browser draws the text, with its own fonts
         sections = [
             _section("How well it predicts", scores.methods(comparison)),
-            _section("What was learned", findings.learned(plain, study)),
-            *([_section("What the calibrated model adds", findings.weights(model))] if is_calibrated else []),
+            _section(
+                "What was learned",
+                findings.effects(model, study)
+                if isinstance(model, CalibratedNaiveBayes)
+                else findings.learned(plain, study),
+            ),
             _section("How sure it is", findings.uncertainty(model if has_posterior else _exact(study), study)),
             _section("Whether the probabilities come true", scores.calibration(comparison)),
-            _section("Whether the columns are independent", findings.independence(plain, study)),
+            _section(
+                "Whether the columns are independent", findings.independence(plain, study, is_calibrated=is_calibrated)
+            ),
             _section(
                 "Whether the sampler converged", scores.diagnostics(comparison, getattr(model, "diagnostics_", None))
             ),
@@ -43,7 +51,7 @@ def render(study: Study, notices: list[str], reword: Callable[[str], str] = str)
         study=study,
         classes=study.class_sizes,
         model=f"{'calibrated' if is_calibrated else 'plain'} naive Bayes, method {model.get_params()['method']}",
-        verdict=scores.verdict(comparison),
+        verdict=scores.verdict(comparison, method),
         sections=sections,
         notices=notices,
         reword=reword,
@@ -53,7 +61,7 @@ def render(study: Study, notices: list[str], reword: Callable[[str], str] = str)
 
 
 def _exact(study: Study) -> Any:
-    """Pictures of the tables need a plain model, and intervals a posterior."""
+    """The check of independence needs a plain model, and intervals a posterior."""
     return replace(study, config=study.config.overridden(model={"method": "exact", "calibrated": False})).fit()
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesnb import plots
 from bayesnb.comparison import Comparison
-from bayesnb.comparison.result import BASE_RATE
+from bayesnb.comparison.result import BASE_RATE, beats_base_rate
 from bayesnb.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
 from bayesnb.report.parts import Part, Picture, Table
 
@@ -17,7 +17,7 @@ _METHODS = {
     "map": "smooths the frequencies with the prior",
     "exact": "averages over all parameter values that the data allow, by a formula",
     "nuts": "estimates that same average by sampling, and so checks the formula",
-    "calibrated": "also learns how much each column should count, so that overlapping columns are not counted twice",
+    "calibrated": "starts from naive Bayes, and learns how far to depart from it for each column and some pairs",
 }
 _SCORES = (
     "Accuracy is the share of rows labelled rightly. ROC AUC is how well rows are ranked: 0.5 is chance and 1 is "
@@ -26,18 +26,18 @@ _SCORES = (
 )
 
 
-def verdict(comparison: Comparison) -> str:
+def verdict(comparison: Comparison, method: str) -> str:
+    """Of the model that the report describes."""
     table = comparison.table
-    if len(table) == 1:
-        return "No method could be scored with these settings. The notes below say why."
-    best = table.drop(BASE_RATE)["log_loss"].idxmin()
-    ours, base = table.loc[best], table.loc[BASE_RATE]
+    if method not in table.index:
+        return "This model could not be scored with these settings. The notes below say why."
+    ours, base = table.loc[method], table.loc[BASE_RATE]
     accuracies = (
-        f"On rows that it had not seen, the best method by log loss ({best}) was right {ours['accuracy']:.0%} of the "
+        f"On rows that it had not seen, this model ({method}) was right {ours['accuracy']:.0%} of the "
         f"time. Always guessing the commonest class was right {base['accuracy']:.0%} of the time."
     )
-    if ours["log_loss"] + 2 * ours["log_loss_se"] < base["log_loss"]:
-        return accuracies
+    if beats_base_rate(ours):
+        return f"{accuracies} Its probabilities are clearly better than that guess's."
     return f"{accuracies} Its probabilities are not clearly better than that guess's, so do not rely on them."
 
 

@@ -1,74 +1,118 @@
-"""The calibrated model's terms and weights in a file."""
+"""The calibrated model's inputs, effects and posterior in a file."""
+
+from typing import Any
 
 import numpy as np
 
-from bayesnb.calibration.newton import Mode
+from bayesnb.calibration.axes import Axis
+from bayesnb.calibration.densities import Term
+from bayesnb.calibration.design import Design, Panel
+from bayesnb.calibration.effects import Effect, Grid
+from bayesnb.calibration.inputs import Inputs, Measure
+from bayesnb.calibration.laplace import Block
+from bayesnb.calibration.mode import State
+from bayesnb.calibration.posterior import Posterior
 from bayesnb.calibration.predictor import Calibrated
-from bayesnb.calibration.terms import Layout, Reading, Term
-from bayesnb.calibration.weights import WeightPrior
-from bayesnb.data.schema import Group
+from bayesnb.calibration.prior import Prior
+from bayesnb.calibration.readings import Density, Fixed, Table, Words
 from bayesnb.inference.fit import Fit
 from bayesnb.storage import runs
 from bayesnb.storage.values import Section
 
+# The names in a file are written out, so that a change to a class cannot change the format.
+_READINGS: dict[str, tuple[type, tuple[str, ...]]] = {
+    "table": (Table, ("counts", "prior", "scores")),
+    "fixed": (Fixed, ("scores",)),
+    "density": (Density, ("term", "scores")),
+    "words": (Words, ("bag", "counts", "concentration")),
+}
+_MEASURE = "column", "block", "position", "numbers", "is_ordered"
+_AXIS = "share", "edges", "place", "line", "centre", "span"
+_TERM = "columns", "place", "limit", "less", "damping"
+_PRIOR = "group", "kind", "relevance", "variance", "shared", "family", "centre", "unit"
+
+
+def _fields(value: Any, names: tuple[str, ...]) -> Section:
+    return Section({name: getattr(value, name) for name in names})
+
+
+def _built(kind: type, section: Section, names: tuple[str, ...]) -> Any:
+    return kind(*(section[name] for name in names))
+
 
 def describe(fit: Calibrated) -> Section:
-    terms = [
-        Section(
-            columns=list(term.columns),
-            view=term.view,
-            score=places[0],
-            less=[p for p in places[1:] if p >= 0],
-            damping=term.damping,
-        )
-        for term, places in zip(fit.layout.terms, fit.layout.places.tolist(), strict=True)
-    ]
+    inputs, posterior, state = fit.inputs, fit.posterior, fit.posterior.state
+    effects = zip(posterior.design.effects, posterior.masses, strict=True)
     return Section(
-        terms=terms,
-        summed_groups=list(fit.layout.whole),
-        classes=list(fit.weighed_classes),
-        prior=Section(cost=fit.prior.cost, sd=fit.prior.sd, bias_sd=fit.prior.bias_sd),
-        mode=Section(weight=fit.mode.weight, bias=fit.mode.bias, curvature=fit.mode.curvature),
-        draws=None if fit.weight_draws is None else Section(fit.weight_draws),
+        measures=[_fields(measure, _MEASURE) for measure in inputs.measures],
+        axes=[_fields(axis, _AXIS) for axis in inputs.axes],
+        bags=list(inputs.bags),
+        densities=[_fields(term, _TERM) for term in inputs.terms],
+        effects=[Section(_describe_effect(effect), observations=mass) for effect, mass in effects],
+        spread=posterior.spread,
+        log_shares=fit.log_shares,
+        fitted_log_shares=posterior.design.log_shares,
+        prior=_fields(state.prior, _PRIOR),
+        delta=state.delta,
+        log_weight=state.log_weight,
+        panels=[
+            Section(effects=block.panel.effects.stop, root=block.root, tie=block.tie, weight_root=block.weight_root)
+            for block in state.blocks
+        ],
+        draws=posterior.sampled and Section(posterior.sampled),
         run=runs.describe(fit.run),
         rows=fit.n_rows,
-        weight_scale=fit.scale,
-        copies=[Section(column=column, of=original) for column, original in fit.copies.items()],
     )
+
+
+def _describe_effect(effect: Effect) -> Section:
+    grid, readings = effect.grid, []
+    for view, reading in effect.readings:
+        name, names = next((name, names) for name, (kind, names) in _READINGS.items() if type(reading) is kind)
+        readings.append(Section(type=name, view=view, **_fields(reading, names)))
+    merged = zip(grid.axes, grid.merges, strict=False)
+    return Section(
+        axes=list(grid.columns),
+        merged=[Section(_fields(axis, _AXIS), cell=merge) for axis, merge in merged],
+        basis=effect.basis,
+        groups=list(map(list, effect.groups)),
+        readings=readings,
+        relevance=float(effect.relevance),
+    )
+
+
+def _restore_effect(section: Section, axes: tuple[Axis, ...]) -> Effect:
+    own = [_built(Axis, axis, _AXIS) for axis in section["merged"]] or [axes[index] for index in section["axes"]]
+    grid = Grid(tuple(section["axes"]), tuple(own), tuple(axis["cell"] for axis in section["merged"]))
+    if len(section["basis"]) != grid.size:
+        raise ValueError("a basis that does not fit its cells")
+    readings = []
+    for reading in section["readings"]:
+        kind, names = _READINGS[reading["type"]]
+        readings.append((reading["view"], _built(kind, reading, names)))
+    return Effect(grid, section["basis"], tuple(map(tuple, section["groups"])), tuple(readings), section["relevance"])
 
 
 def restore(section: Section, tables: Fit) -> Calibrated:
-    groups, whole = (
-        tuple(Group(block.family, block.encoder.columns) for block in tables.joint.tally.blocks),
-        tuple(section["summed_groups"]),
-    )
-    readings = [
-        Reading(family, key, is_whole)
-        for (family, columns), is_whole in zip(groups, whole, strict=True)
-        for key in ([columns] if is_whole else columns)
-    ]
-    terms = tuple(
-        Term(
-            tuple(term["columns"]),
-            term["view"],
-            readings[term["score"]],
-            tuple(readings[p] for p in term["less"]),
-            term["damping"],
-        )
-        for term in section["terms"]
-    )
-    places = np.array([[term["score"], *term["less"], -1, -1][:3] for term in section["terms"]], dtype=int).reshape(
-        -1, 3
-    )
-    return Calibrated(
-        Layout(terms, groups, whole, places),
+    axes = tuple(_built(Axis, axis, _AXIS) for axis in section["axes"])
+    inputs = Inputs(
         tables,
-        WeightPrior(**section["prior"]),
-        Mode(**section["mode"]),
-        tuple(section["classes"]),
-        section["rows"],
-        section["weight_scale"],
-        {copy["column"]: copy["of"] for copy in section["copies"]},
-        section["draws"] and dict(section["draws"]),
-        runs.restore(section["run"]),
+        tuple(_built(Measure, measure, _MEASURE) for measure in section["measures"]),
+        tuple(section["bags"]),
+        tuple(_built(Term, term, _TERM) for term in section["densities"]),
+        axes,
     )
+    design = Design(tuple(_restore_effect(effect, axes) for effect in section["effects"]), section["fitted_log_shares"])
+    delta, log_weight = section["delta"], section["log_weight"]
+    if (*delta.shape, *log_weight.shape) != (design.coefficients[-1].stop, design.n_outputs, design.terms[-1].stop):
+        raise ValueError("parameters that do not fit their effects")
+    stops = [panel["effects"] for panel in section["panels"]]
+    panels: list[Panel] = list(map(design.panel, [0, *stops[:-1]], stops))
+    blocks = (
+        Block(panel, own["root"], own["tie"], own["weight_root"])
+        for panel, own in zip(panels, section["panels"], strict=True)
+    )
+    state = State(delta, log_weight, _built(Prior, section["prior"], _PRIOR), tuple(blocks))
+    masses = tuple(np.asarray(effect["observations"]) for effect in section["effects"])
+    posterior = Posterior(design, state, section["spread"], masses, section["draws"] and dict(section["draws"]))
+    return Calibrated(inputs, posterior, section["log_shares"], section["rows"], runs.restore(section["run"]))

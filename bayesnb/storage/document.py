@@ -24,7 +24,7 @@ from bayesnb.storage.encodings import listed_columns, restored_columns
 from bayesnb.storage.families import family_name, family_named, options_of
 from bayesnb.storage.values import Section
 
-# The calibrated model's own encodings, which no family of the user's choosing reads.
+# The encodings of calibrated models that release 0.1.0 saved, which no family of the user's choosing reads.
 _DERIVED: dict[str, type[Family]] = {"blends": Curves, "grids": Grids}
 
 
@@ -39,7 +39,9 @@ def describe(fitted: Fitted[Any]) -> Section:
         label_dtype=fitted.label_dtype,
     )
     if isinstance(predictor, Calibrated):
-        return Section(table=table, **_describe_fit(predictor.tables), calibration=calibration.describe(predictor))
+        return Section(
+            table=table, **_describe_fit(predictor.inputs.tables), calibration=calibration.describe(predictor)
+        )
     return Section(table=table, **_describe_fit(predictor))
 
 

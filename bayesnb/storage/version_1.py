@@ -16,6 +16,7 @@ from bayesnb.backend.arrays import Array, ratio
 from bayesnb.conjugate.normal_gamma import Moments
 from bayesnb.conjugate.tables import Tables
 from bayesnb.errors import InputError
+from bayesnb.storage import version_1_calibration
 from bayesnb.storage.families import options_of
 from bayesnb.storage.values import PLAIN_DTYPE, Section, put_together
 
@@ -43,7 +44,9 @@ def migrate(model: Any, member: Callable[[str], bytes]) -> Section:
         label_dtype=state["label_dtype"],
     )
     if predictor.kind == "Calibrated":
-        return Section(settings=settings, table=table, **_fit(predictor.tables), calibration=_calibration(predictor))
+        tables = _fit(predictor.tables)
+        calibration = version_1_calibration.migrate(predictor, tables["classes"], _run(predictor.run))
+        return Section(settings=settings, table=table, **tables, calibration=calibration)
     return Section(settings=settings, table=table, **_fit(predictor))
 
 
@@ -134,31 +137,6 @@ def _fields(record: Record, *dropped: str) -> Section:
 
 def _run(run: Record | None) -> Section | None:
     return run and Section(sample_stats=run.stats, diagnostics=_fields(run.diagnostics))  # type: ignore[return-value]
-
-
-def _calibration(fit: Record) -> Section:
-    terms = [
-        Section(
-            columns=term.columns,
-            view=term.view,
-            score=places[0],
-            less=[p for p in places[1:] if p >= 0],
-            damping=term.damping,
-        )
-        for term, places in zip(fit.layout.terms, fit.layout.places.tolist(), strict=True)
-    ]
-    return Section(
-        terms=terms,
-        summed_groups=fit.layout.whole,
-        classes=fit.weighed_classes,
-        prior=_fields(fit.prior),
-        mode=_fields(fit.mode),
-        draws=fit.run and fit.run.draws["term"],
-        run=_run(fit.run),
-        rows=fit.n_rows,
-        weight_scale=fit.worth,
-        copies=[Section(column=column, of=original) for column, original in fit.copies.items()],
-    )
 
 
 class _Block:

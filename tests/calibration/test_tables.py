@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from bayesnb.calibration.terms import Reading, Term
+from bayesnb.calibration.trial import Trial
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
 import bayesnb as nb
 from bayesnb.calibration import sample
 from bayesnb.calibration.derived import Bins, Grids, Levels
-from bayesnb.calibration.terms import Reading, Term
 from bayesnb.calibration.training import weigh
-from bayesnb.calibration.trial import Trial
 from bayesnb.conjugate.rules import EXACT
 from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Labelled

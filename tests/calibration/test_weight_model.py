@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
+from bayesnb.calibration.newton import find_mode
+from bayesnb.calibration.weights import Evidence, WeightPrior
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from scipy.special import log_softmax
 
 import bayesnb as nb
-from bayesnb.calibration.newton import find_mode
 from bayesnb.calibration.posterior import WEIGHTS, sample_weights, target_of
-from bayesnb.calibration.weights import Evidence, WeightPrior
 from bayesnb.counting import Membership
 from bayesnb.inference.nuts import Sampler
 from bayesnb.model.generative import Model

@@ -84,9 +84,10 @@ def test_every_call(table, estimator, form, tmp_path, seed):
             "sample": ((30,), lambda rows: assert_probabilities(model.predict_proba(rows[0]))),
             "dependence": ((X, Y), lambda pairs: pd.testing.assert_frame_equal(pairs, model.dependence(X, Y))),
         }
+    else:
+        calls |= {"ranking": ((), check_filled), "encode": ((X, Y), lambda rows: check_finite(rows["terms"]))}
     for name, (arguments, check) in calls.items():
-        is_point = estimator in ("mle", "map") or (estimator, name) == ("calibrated", "to_arviz")
-        if is_point and name in NEEDS_A_POSTERIOR:
+        if estimator in ("mle", "map") and name in NEEDS_A_POSTERIOR:
             with pytest.raises(nb.UnavailableError, match="method='nuts'"):
                 getattr(loaded, name)(*arguments)
         else:

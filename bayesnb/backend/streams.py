@@ -1,0 +1,52 @@
+"""Passes over parts of a table, wherever they lie."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol
+
+from bayesnb.backend.threads import merge_in_threads
+
+# Converted parts are kept between passes up to this many bytes. The others are made anew in each pass.
+KEPT_BYTES = 2**28
+
+
+def add(left: Sequence[Any], right: Sequence[Any]) -> list[Any]:
+    return [ours + theirs for ours, theirs in zip(left, right, strict=True)]
+
+
+class Stream[Part](Protocol):
+    def total[Result](self, summarise: Callable[[Part], Result], merge: Callable[..., Any] = add) -> Result:
+        """One pass. By default the results are lists of arrays, which add up."""
+
+    def split[New](self, convert: Callable[[Part], Iterable[New]], *, keep: bool = True) -> "Stream[New]":
+        """Parts that are made once. Unless told to `keep` them, a stream that is not in memory makes them anew."""
+
+    def map[New](self, convert: Callable[[Part], New]) -> "Stream[New]":
+        """Parts that are made when a pass needs them. They have `nbytes`."""
+
+
+class Local[Part]:
+    """Parts in memory, which a pass shares out among the cores."""
+
+    def __init__(self, sources: Sequence[Any], convert: Callable[[Any], Part] | None = None) -> None:
+        self._sources, self._convert = sources, convert
+        self._kept: dict[int, Part] = {}
+        self._room = KEPT_BYTES
+
+    def _part(self, index: int) -> Any:
+        if self._convert is None:
+            return self._sources[index]
+        if index in self._kept:
+            return self._kept[index]
+        part: Any = self._convert(self._sources[index])
+        if self._room > 0:
+            self._kept[index], self._room = part, self._room - part.nbytes
+        return part
+
+    def total[Result](self, summarise: Callable[[Part], Result], merge: Callable[..., Any] = add) -> Result:
+        return merge_in_threads(lambda index: summarise(self._part(index)), range(len(self._sources)), merge)
+
+    def split[New](self, convert: Callable[[Part], Iterable[New]], *, keep: bool = True) -> "Local[New]":
+        return Local(self.total(lambda part: list(convert(part)), list.__iadd__))
+
+    def map[New](self, convert: Callable[[Part], New]) -> "Local[New]":
+        return Local(range(len(self._sources)), lambda index: convert(self._part(index)))

@@ -1,0 +1,54 @@
+"""Names for arrays, and the rows that every pass reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pandas.util import hash_array
+from scipy import sparse
+
+type Floats = NDArray[np.floating]
+type Ints = NDArray[np.integer]
+
+
+class Rows(NamedTuple):
+    """A chunk of encoded rows. Rows to be predicted have no use for `label`, `weight` and `held`."""
+
+    cells: Ints  # (axis, row): the row's cell on each axis
+    bags: tuple[sparse.csr_array, ...]  # each (row, word)
+    densities: Floats  # (term, output, row): under the families that the user named
+    label: Ints  # (row)
+    weight: Floats  # (row): how many independent observations the row is worth
+    held: Floats  # (row): the weight that leaves the counts when the row is left out
+    doubts: Floats | None = None  # the posterior variance of `densities`, where intervals need it
+
+    def take(self, rows: slice | Ints) -> "Rows":
+        cells, densities = (np.ascontiguousarray(own[..., rows]) for own in (self.cells, self.densities))
+        bags = tuple(bag[rows] for bag in self.bags)
+        return Rows(cells, bags, densities, self.label[rows], self.weight[rows], self.held[rows])
+
+    def merged(self) -> "Rows":
+        """Equal rows as one, in an order that their values alone decide. Documents stay as they are."""
+        if self.bags:
+            return self
+        key = np.ones(len(self.label), np.uint64)
+        floats = [self.held, *self.densities.reshape(-1, len(key))]
+        for values in (self.label, *self.cells, *(own.astype(np.float32).view(np.uint32) for own in floats)):
+            key = hash_array(key + values.astype(np.uint64))
+        _, first, place = np.unique(key, return_index=True, return_inverse=True)
+        return self.take(first)._replace(weight=np.bincount(place, self.weight).astype(np.float32))
+
+
+def n_outputs(n_classes: int) -> int:
+    """Two classes need one score, the log odds. More get one each, so that no class is special."""
+    return 1 if n_classes == 2 else n_classes
+
+
+def as_outputs(by_class: Floats) -> Floats:
+    """(class, ...) to (output, ...)."""
+    return by_class[1:] - by_class[:1] if len(by_class) == 2 else by_class
+
+
+def as_classes(by_output: Floats, n_classes: int) -> Floats:
+    """(..., output) to (..., class). Of two classes the first scores zero."""
+    return np.concatenate([np.zeros_like(by_output), by_output], axis=-1) if n_classes == 2 else by_output

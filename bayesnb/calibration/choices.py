@@ -1,0 +1,133 @@
+"""What the user's settings make of each column: how it is read, what it pairs with, and which way it runs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesnb.calibration.densities import COLUMN_LIMIT, WHOLE, Term
+from bayesnb.calibration.fitting import Outline
+from bayesnb.calibration.inputs import Inputs, Measure
+from bayesnb.data.schema import Features, Group, Schema
+from bayesnb.encoding.flags import Flags
+from bayesnb.encoding.source import Column
+from bayesnb.errors import InputError, listed
+from bayesnb.families.base import Family
+from bayesnb.families.multinomial import Multinomial
+from bayesnb.families.text import Text
+from bayesnb.inference.fit import Fit
+
+MAX_PAIRS = 24
+type Pairs = int | Sequence[Sequence[Column]]
+
+
+class Choices(NamedTuple):
+    schema: Schema
+    features: Features
+    # The columns of a sparse matrix share one weight.
+    is_sparse: bool
+    pairs: Pairs
+    monotone: Mapping[Column, int] | None
+
+    def _stated(self, column: Column) -> Any:
+        return self.features.get(column) if isinstance(self.features, Mapping) else self.features
+
+    def _is_plain_number(self, family: Family, column: Column) -> bool:
+        return family.numeric and not family.bag_of_words and not self.is_sparse and self._stated(column) is None
+
+    def counted(self, table: Any) -> Schema:
+        """The blocks that the tables need. A number whose family was not named needs only its axis."""
+        groups = []
+        for family, columns in self.schema.groups:
+            if self.is_sparse:
+                # Leaving a row out of every absent word's count would make the matrix dense.
+                is_words = self.features is None and isinstance(family.encoder(columns, table)[0], Flags)
+                groups.append(Group(Multinomial() if is_words else family, columns))
+            elif isinstance(family, Text) and not isinstance(self._stated(columns[0]), Family):
+                groups.append(Group(replace(family, presence=True), columns))
+            elif kept := tuple(column for column in columns if not self._is_plain_number(family, column)):
+                groups.append(Group(family, kept))
+        return replace(self.schema, groups=tuple(groups))
+
+    def inputs(self, tables: Fit) -> Inputs:
+        """Without axes yet."""
+        groups = () if self.is_sparse else self.schema.groups
+        measures = [Measure(c) for family, columns in groups for c in columns if self._is_plain_number(family, c)]
+        bags, terms = [], []
+        for block, likelihood in enumerate(tables.likelihoods):
+            family, encoder = likelihood.family, likelihood.encoder
+            if family.bag_of_words:
+                bags.append(block)
+                continue
+            if self.is_sparse:
+                terms.append(Term(("columns",), (block, WHOLE)))
+                continue
+            for position, column in enumerate(encoder.columns):
+                stated, measure = self._stated(column), Measure(column, block, position)
+                measures.append(measure if family.numeric else _of_levels(measure, encoder, stated is None))
+                # Levels have their table in any case, so only options of the user's own call for another.
+                if family.numeric or isinstance(stated, Family):
+                    terms.append(Term((column,), (block, position), COLUMN_LIMIT))
+        return Inputs(tables, tuple(measures), tuple(bags), tuple(terms))
+
+    def outline(self, inputs: Inputs) -> Outline:
+        index = {measure.column: place for place, measure in reversed(list(enumerate(inputs.measures)))}
+        families = [likelihood.family for likelihood in inputs.tables.likelihoods]
+        densities = [
+            (families[block].name, None if place == WHOLE else index[columns[0]])
+            for columns, (block, place), *_ in inputs.terms
+        ]
+        stated = (families[block].concentration for block in inputs.bags)
+        bags = [float(value) if isinstance(value, Real) else None for value in stated]
+        monotone = self._monotone(inputs, index)
+        return Outline(inputs.axes, len(inputs.tables.classes), self._pairs(index), monotone, densities, bags)
+
+    def _require_column(self, setting: str, column: Column) -> None:
+        family = self.schema.families.get(column) if np.ndim(column) == 0 or isinstance(column, tuple) else None
+        if family is None:
+            raise InputError(f"{setting} names {column!r}, which X lacks. It has {listed(self.schema.columns)}.")
+        if isinstance(family, str) or family.bag_of_words or self.is_sparse:
+            raise InputError(
+                f"{setting} names {column!r}, which is left out, sparse or text. Name a column of numbers or levels."
+            )
+
+    def _pairs(self, index: Mapping[Column, int]) -> int | list[tuple[int, ...]]:
+        """A pair with a constant column has nothing to add."""
+        if isinstance(self.pairs, Integral) and self.pairs >= 0 and self.pairs is not True:
+            return int(self.pairs)
+        if not isinstance(self.pairs, list | tuple) or not all(
+            isinstance(pair, list | tuple) and 2 <= len(pair) == len(set(pair)) <= 4 for pair in self.pairs
+        ):
+            raise InputError(
+                f"pairs must be the most pairs to look for, or a list such as [('age', 'dose')], not {self.pairs!r}."
+            )
+        for column in (column for pair in self.pairs for column in pair):
+            self._require_column("pairs", column)
+            if column in (self.monotone or {}):
+                raise InputError(f"{column!r} is monotone, which a pair could undo. Leave it out of one setting.")
+        crosses = (sorted(index[column] for column in pair) for pair in self.pairs if index.keys() >= set(pair))
+        return list(dict.fromkeys(map(tuple, crosses)))
+
+    def _monotone(self, inputs: Inputs, index: Mapping[Column, int]) -> dict[int, int]:
+        given, classes = {} if self.monotone is None else self.monotone, inputs.tables.classes
+        if not isinstance(given, Mapping) or any(sign not in (1, -1) for sign in given.values()):
+            raise InputError(f"monotone must map columns to 1 (rising) or -1 (falling), not {given!r}.")
+        if given and len(classes) > 2:
+            raise InputError(
+                f"monotone needs two classes, but y has {listed(classes)}. Leave it out, or merge classes."
+            )
+        for column in given:
+            self._require_column("monotone", column)
+            if column in index and not inputs.measures[index[column]].is_ordered:
+                raise InputError(
+                    f"monotone names {column!r}, whose levels have no order. Make it an ordered Categorical."
+                )
+        return {index[column]: int(sign) for column, sign in given.items() if column in index}
+
+
+def _of_levels(measure: Measure, encoder: Any, is_inferred: bool) -> Measure:
+    levels = [level for level in encoder.levels[measure.position] if level is not None]
+    is_number = is_inferred and not encoder.n_declared[measure.position] and all(isinstance(x, Real) for x in levels)
+    return measure._replace(numbers=np.array(levels if is_number else range(len(levels)), float), is_ordered=is_number)

@@ -1,0 +1,133 @@
+"""From a user's table to the encoded rows that the model reads."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bayesnb.calibration.arrays import Floats, Ints, Rows
+from bayesnb.calibration.axes import UNSEEN, Axis
+from bayesnb.calibration.densities import Densities, Term, removal_of
+from bayesnb.counting import Membership
+from bayesnb.data.table import Table
+from bayesnb.encoding.source import Column, Reader
+from bayesnb.families.base import KnownLevels
+from bayesnb.families.numeric import widened
+from bayesnb.inference.fit import Fit
+
+
+class Measure(NamedTuple):
+    """How a column becomes one number for each row. A gap is NaN."""
+
+    column: Column
+    # The block of the tables that knows the column, and its place there. A plain number needs none.
+    block: int | None = None
+    position: int = 0
+    # For levels, the number that each stands for.
+    numbers: Floats | None = None
+    is_ordered: bool = True
+
+
+class Piece(NamedTuple):
+    """Labelled rows, with what each is worth."""
+
+    table: Table
+    counted: Membership  # as the tables hold them
+    weight: Floats
+    held: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    # Plain naive Bayes on all the rows. It knows the levels, the words, and the named families' densities.
+    tables: Fit
+    measures: tuple[Measure, ...] = ()
+    bags: tuple[int, ...] = ()  # blocks of the tables
+    terms: tuple[Term, ...] = ()
+    axes: tuple[Axis, ...] = ()  # one for each measure, once a pass has found them
+
+    @property
+    def densities(self) -> Densities:
+        return Densities(self.tables, self.terms)
+
+    def encoder(self, block: int | None) -> Any:
+        return None if block is None else self.tables.likelihoods[block].encoder
+
+    def levels(self, measure: Measure) -> Sequence[Hashable]:
+        return () if measure.numbers is None else self.encoder(measure.block).levels[measure.position]
+
+    def values(self, table: Table) -> Callable[[slice], list[Floats]]:
+        """For a slice of rows, each measure's numbers."""
+        by_block: dict[int | None, list[Measure]] = {}
+        for measure in self.measures:
+            by_block.setdefault(measure.block, []).append(measure)
+        readers = {block: _reader(table, self.encoder(block), own) for block, own in by_block.items()}
+
+        def values(rows: slice) -> list[Floats]:
+            found = {block: iter(read(rows)) for block, read in readers.items()}
+            return [next(found[measure.block]) for measure in self.measures]
+
+        return values
+
+    def of_new_rows(self, table: Table, *, with_doubts: bool = False) -> Callable[[slice], Rows]:
+        encode = self._encoding(table, self.densities.scores(table))
+        doubts = self.densities.variances(table) if with_doubts else None
+
+        def read(rows: slice) -> Rows:
+            nothing = np.zeros(rows.stop - rows.start, np.float32)
+            return Rows(*encode(rows), nothing.astype(np.int32), nothing, nothing, doubts(rows) if doubts else None)
+
+        return read
+
+    def of_training_rows(self, piece: Piece) -> Rows:
+        table, counted, weight, held = piece
+        encode = self._encoding(table, self.densities.left_out(table, removal_of(counted, held / weight)))
+        cells, bags, densities = encode(slice(0, table.n_rows))
+        return Rows(cells, bags, densities.astype(np.float32), counted.outcome.astype(np.int32), weight, held)
+
+    def _encoding(self, table: Table, densities: Reader) -> Callable[[slice], tuple[Ints, tuple[Any, ...], Floats]]:
+        values, bags = self.values(table), [self.encoder(block).read(table) for block in self.bags]
+        dtype = np.min_scalar_type(max((len(axis.share) for axis in self.axes), default=0))
+
+        def encode(rows: slice) -> tuple[Ints, tuple[Any, ...], Floats]:
+            cells = np.empty((len(self.axes), rows.stop - rows.start), dtype)
+            for own, axis, x in zip(cells, self.axes, values(rows), strict=True):
+                own[:] = axis.cells(x)
+            return cells, tuple(read(rows) for read in bags), densities(rows)
+
+        return encode
+
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
+        return {
+            measure.column: widened(*axis.span.tolist())
+            for measure, axis in zip(self.measures, self.axes, strict=True)
+            if measure.block is None and axis.span is not None and axis.n_values > 1
+        }
+
+    def known_levels(self) -> dict[Column, KnownLevels]:
+        """The tables' likelihoods know them."""
+        return {}
+
+
+def _reader(table: Table, encoder: Any, measures: Sequence[Measure]) -> Callable[[slice], list[Floats]]:
+    """Of measures that share a block."""
+    columns = [measure.column for measure in measures]
+    if measures[0].numbers is None:
+        numbers = table.numbers(columns)
+        return lambda rows: [encoder.comparable(x) if encoder else x for x in np.ascontiguousarray(numbers(rows).T)]
+    read, starts = encoder.read(table), encoder.tables.starts
+    given = [codes for codes, _ in table.factorise_all(table.positions(columns))]
+    lookups = [
+        (np.append(np.asarray(measure.numbers), UNSEEN), measure.position, codes)
+        for measure, codes in zip(measures, given, strict=True)
+    ]
+
+    def of_levels(rows: slice) -> list[Floats]:
+        cells, values = read(rows).T, []
+        for numbers, position, codes in lookups:
+            x = numbers.take(np.maximum(cells[position] - starts[position], -1))
+            values.append(np.where(codes[rows] == 0, np.nan, x))
+        return values
+
+    return of_levels

@@ -1,0 +1,141 @@
+"""The mode and the scales, by turns: quasi-Newton steps on all rows, then one update of the scales."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesnb.backend.streams import Stream
+from bayesnb.calibration import laplace, passes
+from bayesnb.calibration.arrays import Floats
+from bayesnb.calibration.design import Chunk, Design
+from bayesnb.calibration.laplace import Block
+from bayesnb.calibration.prior import Prior
+
+# Parameters in one panel, and numbers in all panels' Gram matrices.
+PANEL, GRAM_CELLS = 512, 2**25
+# For a turn that tunes the scales, and for the last: rows of curvature for each coefficient, the most steps, and
+# the share of the loss that a step must promise. It must promise NATS in any case.
+TUNING, FINAL, NATS = (4, 4, 1e-4), (16, 12, 1e-6), 0.05
+# The weights are exponentials, which a straight line follows only so far.
+MAX_LOG_STEP = 1.5
+
+
+class State(NamedTuple):
+    delta: Floats  # (coefficient, output)
+    log_weight: Floats  # (term)
+    prior: Prior
+    blocks: tuple[Block, ...] = ()
+
+
+class _Point(NamedTuple):
+    """The log likelihood at δ and log w, packed in one vector."""
+
+    at: Floats
+    fit: float
+    gradient: Floats
+
+
+def start(design: Design, earlier: State | None = None) -> State:
+    """`earlier` is the fit of the design's first effects."""
+    prior = Prior.of(design, earlier.prior if earlier else None)
+    delta = np.zeros((len(prior.group), design.n_outputs))
+    # Weights that add up to under 1 cannot be overconfident.
+    log_weight = prior.centre - np.log1p(np.exp(prior.centre).sum())
+    if earlier:
+        delta[: len(earlier.delta)], log_weight[: len(earlier.log_weight)] = earlier.delta, earlier.log_weight
+    return State(delta, log_weight, prior)
+
+
+def settle(chunks: Stream[Chunk], design: Design, state: State, turns: int, final: bool = False) -> State:
+    """So many turns of tuning. With `final`, then the mode under the last scales, and a finer curvature."""
+    prior, point = state.prior, _evaluate(chunks, design, np.append(state.delta, state.log_weight))
+    for turn in range(turns + final):
+        rows_each, steps, share = TUNING if turn < turns else FINAL
+        blocks, signal = _curvature(chunks, design, prior, point, rows_each)
+        point = _climb(chunks, design, prior, blocks, point, steps, share)
+        if turn < turns:
+            prior = prior.updated(_unpack(design, point.at)[0], laplace.determined(blocks, prior), signal)
+    return State(*_unpack(design, point.at), prior, blocks)
+
+
+def _unpack(design: Design, vector: Floats) -> tuple[Floats, Floats]:
+    size = design.coefficients[-1].stop * design.n_outputs
+    return vector[:size].reshape(-1, design.n_outputs), vector[size:]
+
+
+def _evaluate(chunks: Stream[Chunk], design: Design, at: Floats) -> _Point:
+    delta, log_weight = _unpack(design, at)
+    weight = np.exp(log_weight)
+    fit, by_cell, by_weight = chunks.total(partial(passes.gradient, tables=design.tables(delta), weight=weight))
+    return _Point(at, float(fit), np.append(design.pull_back(by_cell), by_weight * weight))
+
+
+def _posterior(design: Design, prior: Prior, point: _Point) -> tuple[float, Floats]:
+    """The log posterior and its gradient."""
+    delta, log_weight = _unpack(design, point.at)
+    by_delta, by_weight = delta / prior.variance[prior.group, None], prior.weight_pull(log_weight)
+    penalty = ((by_delta * delta).sum() + by_weight @ (log_weight - prior.centre)) / 2
+    return point.fit - penalty, point.gradient - np.append(by_delta, by_weight)
+
+
+def _curvature(
+    chunks: Stream[Chunk], design: Design, prior: Prior, point: _Point, rows_each: int
+) -> tuple[tuple[Block, ...], float]:
+    """The normal approximation at a point, and the variance of the scores there."""
+    delta, log_weight = _unpack(design, point.at)
+    tables, weight = design.tables(delta), np.exp(log_weight)
+    panels = design.panels(min(PANEL, GRAM_CELLS // delta.size))
+    mass, curvature, total, squares = chunks.total(partial(passes.moments, tables=tables, weight=weight))
+    floors = np.maximum(curvature / (rows_each * max(panels[0].coefficients.stop, PANEL / 2)), 1e-12)
+    grams = chunks.total(
+        partial(passes.curvature, design=design, panels=panels, tables=tables, weight=weight, floors=floors)
+    )
+    blocks = tuple(Block.of(panel, gram, weight, prior) for panel, gram in zip(panels, grams, strict=True))
+    return blocks, float(np.mean(squares / mass - (total / mass) ** 2))
+
+
+def _direction(gradient: Floats, history: list[tuple[Floats, Floats]], solve: Callable[[Floats], Floats]) -> Floats:
+    """L-BFGS, with the Laplace covariance as its first guess. Without a history it is Newton's step."""
+    if not history:
+        return solve(gradient)
+    step, change = history[-1]
+    share = step @ gradient / (step @ change)
+    inner = _direction(gradient - share * change, history[:-1], solve)
+    return inner + step * (share - change @ inner / (step @ change))
+
+
+def _climb(
+    chunks: Stream[Chunk],
+    design: Design,
+    prior: Prior,
+    blocks: tuple[Block, ...],
+    point: _Point,
+    steps: int,
+    share: float,
+) -> _Point:
+    def solve(gradient: Floats) -> Floats:
+        return np.append(*laplace.solve(blocks, *_unpack(design, gradient)))
+
+    history: list[tuple[Floats, Floats]] = []
+    (height, gradient), tolerance = _posterior(design, prior, point), max(NATS, -point.fit * share)
+    for _ in range(steps):
+        step = _direction(gradient, history, solve)
+        if step @ gradient / 2 < tolerance and history:
+            break
+        step /= np.abs(_unpack(design, step)[1] / MAX_LOG_STEP).max(initial=1)
+        while True:
+            trial = _evaluate(chunks, design, point.at + step)
+            new_height, new_gradient = _posterior(design, prior, trial)
+            if new_height >= height:
+                break
+            # Back to the top of the parabola through what is known.
+            slope = step @ gradient
+            step *= max(0.1, slope / (2 * (slope + height - new_height)))
+            if not step @ gradient > tolerance / 10:
+                return point
+        if step @ (gradient - new_gradient) > 0:
+            history.append((step, gradient - new_gradient))
+        point, height, gradient = trial, new_height, new_gradient
+    return point
