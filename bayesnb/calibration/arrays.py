@@ -28,15 +28,25 @@ class Rows(NamedTuple):
         return Rows(cells, bags, densities, self.label[rows], self.weight[rows], self.held[rows])
 
     def merged(self) -> "Rows":
-        """Equal rows as one, in an order that their values alone decide. Documents stay as they are."""
-        if self.bags:
-            return self
+        """Equal rows as one, in an order that their values alone decide."""
         key = np.ones(len(self.label), np.uint64)
         floats = [self.held, *self.densities.reshape(-1, len(key))]
-        for values in (self.label, *self.cells, *(own.astype(np.float32).view(np.uint32) for own in floats)):
+        for values in (self.label, *self.cells, *map(fingerprints, self.bags), *map(_bits, floats)):
             key = hash_array(key + values.astype(np.uint64))
         _, first, place = np.unique(key, return_index=True, return_inverse=True)
-        return self.take(first)._replace(weight=np.bincount(place, self.weight).astype(np.float32))
+        weight, rows = np.bincount(place, self.weight).astype(np.float32), self.take(first)
+        return rows._replace(weight=weight, held=rows.held.astype(np.float32))
+
+
+def fingerprints(bag: sparse.csr_array) -> Ints:
+    """A number for each document, which only its copies share."""
+    words = hash_array(hash_array(bag.indices.astype(np.uint64) + 1) + _bits(bag.data)) * (bag.data != 0)
+    return np.diff(np.append(np.uint64(0), words.cumsum())[bag.indptr])
+
+
+def _bits(values: Floats) -> Ints:
+    with np.errstate(over="ignore"):
+        return values.astype(np.float32).view(np.uint32)
 
 
 def n_outputs(n_classes: int) -> int:

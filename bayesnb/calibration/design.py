@@ -19,6 +19,7 @@ class Chunk(NamedTuple):
     indicators: sparse.csr_array  # (row, cell of any effect)
     terms: Floats  # (term, output, row)
     target: Floats  # (output, row), one-hot
+    temper: Floats | float = 1.0  # (row): multiplies the scores, to stand for an average over their doubt
 
     @property
     def nbytes(self) -> int:

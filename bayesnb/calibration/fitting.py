@@ -78,7 +78,8 @@ def fit_posterior(stream: Stream[Rows], outline: Outline) -> Posterior:
 
     state = mode.settle(chunks, design, state, LAST_TURNS, final=True)
     masses = effects.count_cells(stream, [effect.grid for effect in design.effects], n_classes)
-    return Posterior(design, state, _spread(chunks, design, state), tuple(mass.sum(axis=0) for mass in masses))
+    mean, spread = mode.mean_of(chunks, design, state), _spread(chunks, design, state)
+    return Posterior(design, state, mean, spread, tuple(mass.sum(axis=0) for mass in masses))
 
 
 def _own_effects(

@@ -20,6 +20,10 @@ PANEL, GRAM_CELLS = 512, 2**25
 TUNING, FINAL, NATS = (4, 4, 1e-4), (16, 12, 1e-6), 0.05
 # The weights are exponentials, which a straight line follows only so far.
 MAX_LOG_STEP = 1.5
+# The posterior mean is looked for, with so many draws, unless the scores' variance is typically less than this.
+MEAN_DRAWS, SLIGHT_VARIANCE = 8, 0.25
+# The share of the way from the mode to the variational mean, which overshoots.
+MEAN_SHARE = 0.4
 
 
 class State(NamedTuple):
@@ -58,6 +62,24 @@ def settle(chunks: Stream[Chunk], design: Design, state: State, turns: int, fina
         if turn < turns:
             prior = prior.updated(_unpack(design, point.at)[0], laplace.determined(blocks, prior), signal)
     return State(*_unpack(design, point.at), prior, blocks)
+
+
+def mean_of(chunks: Stream[Chunk], design: Design, state: State) -> tuple[Floats, Floats]:
+    """Where to centre the normal approximation, as δ and log w: towards where its average gradient is zero.
+
+    If classes nearly separate, the data bound a score on one side alone, and most of the posterior lies past the mode.
+    """
+    delta, log_weight, prior, blocks = state
+    tables, weight = design.tables(delta), np.exp(log_weight)
+    _, curvature, *_ = chunks.total(partial(passes.moments, tables=tables, weight=weight))
+    if laplace.determined(blocks, prior).sum() < SLIGHT_VARIANCE * curvature.sum():
+        return delta, log_weight
+    by_delta, by_weight = laplace.deviations(blocks, MEAN_DRAWS, np.random.default_rng(0))
+    drawn = {"tables": [tables, *map(design.tables, delta + by_delta)], "weights": [weight, *weight * (1 + by_weight)]}
+    chunks = chunks.map(partial(passes.tempered, **drawn))
+    point = _evaluate(chunks, design, np.append(delta, log_weight))
+    shift = _climb(chunks, design, prior, blocks, point, *FINAL[1:]).at - point.at
+    return _unpack(design, point.at + MEAN_SHARE * shift)
 
 
 def _unpack(design: Design, vector: Floats) -> tuple[Floats, Floats]:

@@ -3,13 +3,10 @@
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
-import numpy as np
-
 from bayesnb.backend.arrays import Array, namespace
 from bayesnb.backend.deferred import jax, numpyro
 from bayesnb.backend.streams import Stream
 from bayesnb.calibration.arrays import Rows
-from bayesnb.calibration.mode import State
 from bayesnb.calibration.model import model, prior_arguments, row_arguments
 from bayesnb.calibration.posterior import Posterior
 from bayesnb.calibration.prior import OWN_SD
@@ -33,9 +30,10 @@ class Chart(NamedTuple):
     shared_sd: Array
 
     @classmethod
-    def of(cls, state: State, kind: Array) -> Self:
+    def of(cls, posterior: Posterior, kind: Array) -> Self:
+        state = posterior.state
         pooling, blocks = state.prior.pooling(), tuple(block[1:] for block in state.blocks)
-        return cls(state.delta, state.log_weight, blocks, state.prior.centre, kind * pooling, OWN_SD * pooling**0.5)
+        return cls(*posterior.mean, blocks, state.prior.centre, kind * pooling, OWN_SD * pooling**0.5)
 
     @property
     def dimension(self) -> int:
@@ -60,18 +58,17 @@ class Chart(NamedTuple):
 
 
 def sample_posterior(stream: Stream[Rows], posterior: Posterior, sampler: Sampler) -> tuple[Posterior, Run]:
-    """The same posterior by its draws, and centred on their mean. The scales of δ stay as they were learned."""
+    """The same posterior by its draws. The scales of δ stay as they were learned."""
     design, state = posterior.design, posterior.state
     count, remedy = sampler.chains * sampler.draws, "Lower draws=, or use method='map', which has intervals too."
     check_array_size("The draws", remedy, draws=count, parameters=state.delta.size)
     prior = prior_arguments(design, state.prior)
-    chart = Chart.of(state, prior["kind"])
+    chart = Chart.of(posterior, prior["kind"])
     factor = Factor(prior, row_arguments(stream, design))
     target = Target(jax.tree_util.Partial(_density), {_NAME: factor}, {_NAME: chart})
     draws, run = sample(Plan(target, lambda z, _: {_NAME.stem: chart.from_standard(z)[0]}), sampler)
     sites = draws[_NAME.stem]
-    mean = state._replace(delta=sites["delta"].mean(axis=0), log_weight=np.log(sites["weight"].mean(axis=0)))
-    return replace(posterior, state=mean, sampled={name: sites[name] for name in ("weight", "delta")}), run
+    return replace(posterior, sampled={name: sites[name] for name in ("weight", "delta")}), run
 
 
 def _density(holder: Model, **_: Any) -> None:

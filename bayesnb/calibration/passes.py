@@ -31,11 +31,26 @@ def probabilities(score: Floats) -> tuple[Floats, Floats]:
 def gradient(chunk: Chunk, tables: Floats, weight: Floats) -> list[Floats]:
     """The log likelihood and its gradients by cell and by weight."""
     score = scores(chunk, tables, weight)
+    score *= chunk.temper
     prob, normaliser = probabilities(score)
     residual = (chunk.target - prob) * chunk.rows.weight
-    fit = (((chunk.target * score).sum(axis=0) - normaliser) * chunk.rows.weight).sum(dtype=float)
+    fit = (((chunk.target * score).sum(axis=0) - normaliser) * chunk.rows.weight / chunk.temper).sum(dtype=float)
     by_weight = chunk.terms.reshape(len(weight), residual.size) @ residual.ravel()
     return [np.asarray(fit), chunk.indicators.T @ residual.T, by_weight.astype(float)]
+
+
+def tempered(chunk: Chunk, tables: Sequence[Floats], weights: Sequence[Floats]) -> Chunk:
+    """With MacKay's factor for the variance of each row's lead beyond 1, within which the normal shape holds.
+
+    The first parameters are the mode, and the rest are draws.
+    """
+    at_mode, rows = scores(chunk, tables[0], weights[0]), np.arange(chunk.target.shape[1])
+    leaders = np.argpartition(at_mode, -2, axis=0)[-2:] if len(at_mode) > 1 else None
+    variance = np.zeros(len(rows), np.float32)
+    for own, weight in zip(tables[1:], weights[1:], strict=True):
+        change = scores(chunk, own, weight) - at_mode
+        variance += (change[0] if leaders is None else change[leaders[1], rows] - change[leaders[0], rows]) ** 2
+    return chunk._replace(temper=(1 + np.pi / 8 * np.maximum(variance / (len(tables) - 1) - 1, 0)) ** -0.5)
 
 
 def moments(chunk: Chunk, tables: Floats, weight: Floats) -> list[Floats]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesnb.backend.threads import row_blocks
 from bayesnb.calibration import repeats
-from bayesnb.calibration.arrays import Ints
+from bayesnb.calibration.arrays import Ints, fingerprints
 from bayesnb.calibration.inputs import Inputs, Piece
 from bayesnb.counting import Membership
 from bayesnb.data.labels import Labelled, require_same_order
@@ -54,7 +54,9 @@ def pieces_of(part: tuple[Labelled, Any], inputs: Inputs) -> Iterator[Piece]:
         if worth is not None:
             weight, held = worth[0][block], np.maximum(worth[1][block], worth[0][block] * tally.is_sampled)
         elif not tally.is_sampled:
-            hidden = repeats.hidden_groups(inputs.values(table)(slice(0, table.n_rows)), own.outcome, weight)
+            every = slice(0, table.n_rows)
+            documents = (fingerprints(inputs.encoder(bag).read(table)(every)) for bag in inputs.bags)
+            hidden = repeats.hidden_groups([*inputs.values(table)(every), *documents], own.outcome, weight)
             weight, held = repeats.from_counts(weight, own.outcome, hidden)
         counted = own if own.weight is None else counted
-        yield Piece(table, counted, weight.astype(np.float32), held.astype(np.float32))
+        yield Piece(table, counted, weight, held)

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from bayesnb.backend.arrays import evenly_spaced
 from bayesnb.calibration import laplace, passes
@@ -54,6 +55,7 @@ class Draws(NamedTuple):
 class Posterior:
     design: Design
     state: State
+    mean: tuple[Floats, Floats]  # δ and log w, about which the normal approximation draws
     spread: Floats  # (effect): the variance of its part over the training rows
     masses: tuple[Floats, ...]  # for each effect, the observations in each of its cells
     sampled: Parameters | None = None  # by NUTS
@@ -136,13 +138,16 @@ class Posterior:
     def draws(self, count: int, seed: int) -> Draws:
         check_array_size("The draws", "Lower draws=.", draws=count, parameters=self.state.delta.size)
         random = np.random.default_rng([seed, 0])
-        noise = random.standard_normal((count, self.design.n_outputs))
+        # All rows share these, so they are the normal's own quantiles, whose errors cannot add up.
+        quantiles = ndtri((np.arange(count) + 0.5) / count)
+        noise = random.permuted(np.tile(quantiles[:, None], self.design.n_outputs), axis=0)
         if self.sampled is not None:
             spaced = evenly_spaced(count, len(self.sampled["delta"]))
             delta, weight = self.sampled["delta"][spaced], self.sampled["weight"][spaced]
         else:
             delta, change = laplace.deviations(self.state.blocks, count, random)
-            delta = delta + self.state.delta.astype(delta.dtype)
+            delta = delta + self.mean[0].astype(delta.dtype)
+            change = np.exp(self.mean[1]) / self.weight - 1 + change
             # The likelihood, which is straight in a weight, bounds it from above, and the prior from below.
             weight = self.weight * (np.exp(np.minimum(change, 0)) + np.maximum(change, 0))
         is_ramp = [isinstance(reading, Fixed) for effect in self.design.effects for _, reading in effect.readings]

@@ -13,6 +13,7 @@ GUESSES = {"bias": 5.0, "line": 0.27, "levels": 0.22, "curve": 0.11, "cross": 0.
 SIGNAL, STEADY = 2.0, ("curve",)
 # How many coefficients' worth a kind's scale is to its groups, and the guess to that scale.
 FREEDOM = 3.0
+FAINT = 0.0
 # The median weight of a reading: of a whole column, and of finer tables that mostly repeat one.
 WEIGHT, FINE_WEIGHT, FINE = 0.5, 0.05, ("fine table", "joint table")
 # The standard deviation of a family's log weight, and of a term's about that.
@@ -62,7 +63,7 @@ class Prior(NamedTuple):
     def updated(self, delta: Floats, determined: Floats, signal: float) -> Self:
         """MacKay's update. `determined` is each coefficient's degrees of freedom, and `signal` the scores' variance."""
         squares, freedom = np.bincount(self.group, (delta**2).sum(axis=1)), np.bincount(self.group, determined)
-        unit = 1 + signal / SIGNAL
+        unit = (1 + signal / SIGNAL) * (signal + 1e-3) / (signal + 1e-3 + FAINT)
 
         def variance(shared: Floats) -> Floats:
             return (squares + FREEDOM * shared[self.kind] * self.relevance) / (freedom + FREEDOM)

@@ -10,6 +10,7 @@ from bayesnb.calibration.steps import log_bayes_factor
 
 # The sizes that an effect may have, as multiples of its sampling variance. The first is an idle column.
 SIZES = np.array([1e-9, 3, 10, 30, 100, 300, 1e3, 1e4])
+CLEAR = 10
 # Columns imagined at each size but the first, so that a few real ones cannot make the table look idle.
 IMAGINED = 1.0
 # Among this many columns, nearly all idle, each is trusted by its probability. Among few, all are trusted alike.
@@ -23,15 +24,18 @@ def relevance(alone: Floats, evidence: Floats) -> Floats:
         return np.ones(0)
     # Among many idle columns the luckiest looks real, so the more there are, the more a doubt counts.
     # They are counted by `alone`, since a fit leaves nothing in the residuals of the weak columns that it used.
-    return _chance(evidence) ** (min(len(alone) / CROWD, MAX_POWER) * (1 - _chance(alone).mean()) ** 3)
+    power = min(len(alone) / CROWD, MAX_POWER) * (1 - _chance(alone).mean()) ** 3
+    # A faint effect shows in a crowd of such columns, but one of them cannot be told from a lucky idle one.
+    is_clear = (SIZES == SIZES[0]) | (SIZES >= CLEAR)
+    return _chance(evidence[:, is_clear]) ** power
 
 
 def _chance(evidence: Floats) -> Floats:
     """Each column's posterior probability of not being idle."""
-    likelihood, shares = special.softmax(evidence, axis=1), np.ones(len(SIZES))
+    likelihood, shares = special.softmax(evidence, axis=1), np.ones(evidence.shape[1])
     for _ in range(_EM_STEPS):
         membership = likelihood * shares / (likelihood @ shares)[:, None]
-        shares = membership.sum(axis=0) + IMAGINED * (SIZES[0] < SIZES) + 1e-12
+        shares = membership.sum(axis=0) + IMAGINED * (np.arange(len(shares)) > 0) + 1e-12
     return membership[:, 1:].sum(axis=1).clip(1e-6)
 
 

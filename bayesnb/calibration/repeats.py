@@ -23,7 +23,7 @@ def agreement(group: Ints, label: Ints, copies: Floats) -> float:
     return float(np.clip((observed - chance) / max(1 - chance, 1e-12), 0, 1))
 
 
-def hidden_groups(columns: Sequence[Floats], label: Ints, copies: Floats) -> Ints | None:
+def hidden_groups(columns: Sequence[Floats | Ints], label: Ints, copies: Floats) -> Ints | None:
     """Rows that share more values than chance allows, and their label too, are visits of one subject."""
     total = copies.sum()
     codes = [pd.factorize(column, use_na_sentinel=False)[0] for column in columns]

@@ -100,7 +100,7 @@ def model_arguments(fit: Calibrated, rows: Labelled, groups: Any = None) -> dict
 
 def _survey(piece: Piece, inputs: Inputs) -> list[Any]:
     """The number of rows, and then each measure's sketch."""
-    values, weight = inputs.values(piece.table)(slice(0, piece.table.n_rows)), piece.weight.astype(float)
+    values, weight = inputs.values(piece.table)(slice(0, piece.table.n_rows)), piece.weight
     return [
         len(weight),
         *(Sketch.of(x, weight, own.is_ordered) for x, own in zip(values, inputs.measures, strict=True)),

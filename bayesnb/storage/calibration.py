@@ -55,6 +55,7 @@ def describe(fit: Calibrated) -> Section:
         prior=_fields(state.prior, _PRIOR),
         delta=state.delta,
         log_weight=state.log_weight,
+        mean=Section(delta=posterior.mean[0], log_weight=posterior.mean[1]),
         panels=[
             Section(effects=block.panel.effects.stop, root=block.root, tie=block.tie, weight_root=block.weight_root)
             for block in state.blocks
@@ -114,5 +115,6 @@ def restore(section: Section, tables: Fit) -> Calibrated:
     )
     state = State(delta, log_weight, _built(Prior, section["prior"], _PRIOR), tuple(blocks))
     masses = tuple(np.asarray(effect["observations"]) for effect in section["effects"])
-    posterior = Posterior(design, state, section["spread"], masses, section["draws"] and dict(section["draws"]))
+    mean = section["mean"]["delta"], section["mean"]["log_weight"]
+    posterior = Posterior(design, state, mean, section["spread"], masses, section["draws"] and dict(section["draws"]))
     return Calibrated(inputs, posterior, section["log_shares"], section["rows"], runs.restore(section["run"]))

@@ -30,6 +30,7 @@ def migrate(fit: Any, classes: Section, run: Section | None) -> Section:
     reading = Section(type="density", scores=np.zeros((n_outputs, 1)))
     views = np.unique([term.view for term in terms], return_inverse=True)[1].astype(int)
     prior = Section(group=np.zeros(1, int), kind=np.zeros(1, int), relevance=np.ones(1), unit=1.0, family=views)
+    point = Section(delta=(bias @ outputs)[None], log_weight=np.log(weight[kept]))
     variance = np.full(1, _BIAS_VARIANCE)
     return Section(
         measures=[],
@@ -44,8 +45,8 @@ def migrate(fit: Any, classes: Section, run: Section | None) -> Section:
         log_shares=log(shares / shares.sum()),
         fitted_log_shares=log(classes["count"] / classes["count"].sum()),
         prior=Section(prior, variance=variance, shared=variance, centre=np.full(len(kept), np.log(_WEIGHT))),
-        delta=(bias @ outputs)[None],
-        log_weight=np.log(weight[kept]),
+        **point,
+        mean=point,
         panels=[_panel(mode.curvature, kept, weight, outputs)],
         draws=draws and Section(weight=draws["weight"][:, kept], delta=(draws["bias"] @ outputs)[:, None]),
         run=run,

@@ -100,7 +100,7 @@ def test_a_named_family_is_the_only_view(penguins):
     X = X.select_dtypes(float)
     views = nb.CalibratedNaiveBayes(features=nb.Binned(bins=5)).fit(X, y).summary()["view"]
     assert "binned" in set(views)
-    assert set(views) <= {"binned", "gap", "pair", "triple", "quadruple", ""}
+    assert set(views) <= {"binned", "jump", "joint table"}
 
 
 def test_the_class_prior_shifts_the_odds_by_bayes_rule(titanic):
@@ -143,7 +143,6 @@ def test_intervals_stay_narrow_where_the_classes_separate(penguins):
 
 
 def test_intervals_are_wider_for_a_rare_level():
-    """Its weight is the same, so only the tables can make the difference."""
     levels = ["a"] * 1000 + ["b"] * 1000 + ["common"] * 1000 + ["rare"] * 6
     y = np.concatenate([np.arange(1000) < 100, np.arange(1000) < 900, np.arange(1006) % 2])
     model = nb.CalibratedNaiveBayes(random_state=0).fit(pd.DataFrame({"x": levels}), y)
@@ -173,8 +172,3 @@ def test_the_default_fit_imports_no_heavy_library():
 def test_bad_settings_are_named(options, message):
     with pytest.raises(nb.InputError, match=message):
         nb.CalibratedNaiveBayes(**options).fit([[0.5], [1.5], [2.5], [3.5]], list("AABB"))
-
-
-def test_the_mode_is_not_exported_as_a_posterior(passengers):
-    with pytest.raises(nb.UnavailableError, match="method='nuts'"):
-        passengers[0].to_arviz()

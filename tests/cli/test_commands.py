@@ -56,6 +56,21 @@ def test_fit_and_predict_equal_the_library(run, pets, flag, estimator):
     assert_allclose(result.table["upper_Yes"], model.predict_interval(X, prob=0.8)["Yes", "upper"], rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("flags", "estimator"),
+    [
+        ("", "CalibratedNaiveBayes"),
+        ("--feature mass=lognormal --seed 3", "CalibratedNaiveBayes"),
+        ("--calibrated --method map", "CalibratedNaiveBayes"),
+        ("--plain", "NaiveBayes"),
+        ("--method map", "NaiveBayes"),
+        ("--concentration 1", "NaiveBayes"),
+    ],
+)
+def test_the_calibrated_model_is_fitted_unless_the_textbook_one_is_asked_for(run, pets, flags, estimator):
+    assert json.loads(run(f"{FIT} {flags} --json").out)["estimator"] == estimator
+
+
 def test_one_row_is_read_as_the_training_rows_were(run, pets):
     X, y = pets
     model = nb.NaiveBayes().fit(X, y)
@@ -68,7 +83,7 @@ def test_one_row_is_read_as_the_training_rows_were(run, pets):
 
 def test_true_and_false_under_a_family_of_numbers(run, pets):
     run(f"{FIT} --feature tame=bernoulli")
-    expected = nb.NaiveBayes(features={"tame": "bernoulli"}).fit(*pets).predict_proba(pets[0])
+    expected = nb.CalibratedNaiveBayes(features={"tame": "bernoulli"}).fit(*pets).predict_proba(pets[0])
     assert_allclose(proba(run("predict pets.bnb pets.csv")), expected)
 
 
@@ -86,8 +101,11 @@ def test_without_a_header_with_or_without_the_target(run, pets):
     X.to_csv("new.csv", index=False, header=False)
     assert "pass --no-header" in run("fit bare.csv --target 1 --out m.bnb", status=1).err
     run("fit bare.csv --no-header --target 1 --out m.bnb")
+    X = X.set_axis(nb.load("m.bnb").feature_names_in_, axis=1)
     for name in ("bare.csv", "new.csv"):
-        assert_allclose(proba(run(f"predict m.bnb {name} --no-header")), nb.NaiveBayes().fit(X, y).predict_proba(X))
+        assert_allclose(
+            proba(run(f"predict m.bnb {name} --no-header")), nb.CalibratedNaiveBayes().fit(X, y).predict_proba(X)
+        )
 
 
 @pytest.mark.filterwarnings("ignore:Read the weights as")
@@ -95,7 +113,7 @@ def test_weights_and_costs(run, pets):
     X, y = pets
     X.assign(kind=y, n=[1, 2, 3] * 8).to_csv("weighted.csv", index=False)
     run("fit weighted.csv --target kind --weight N --out m.bnb")
-    model, result = nb.NaiveBayes().fit(X, y, [1, 2, 3] * 8), run("predict m.bnb pets.csv --cost No=1e6")
+    model, result = nb.CalibratedNaiveBayes().fit(X, y, [1, 2, 3] * 8), run("predict m.bnb pets.csv --cost No=1e6")
     assert_allclose(proba(result), model.predict_proba(X))
     assert result.table["predicted"].tolist() == model.predict(X, {"No": 1e6}).tolist() != model.predict(X).tolist()
 

@@ -27,14 +27,24 @@ def text_of(page):
     return html.unescape(re.sub(r"<[^>]*>", "", page))
 
 
+def test_by_default_it_quotes_and_describes_the_calibrated_model(run, pets):
+    Path("c.yaml").write_text("data: {path: pets.csv, target: kind}\nevaluation: {methods: [exact], folds: 3}")
+    run("report c.yaml")
+    page, table = Path("report.html").read_text(), nb.compare(*pets, methods=["calibrated"], cv=3).table
+    assert f"(calibrated) was right {table.loc['calibrated', 'accuracy']:.0%} of the time" in page
+    assert "adds to the score" in page
+    assert "The parameters" not in page
+    assert "not available" not in page
+
+
 def test_the_figures_are_the_comparison_s(run, pets):
     Path("c.yaml").write_text("data: {path: pets.csv, target: kind}\nevaluation: {methods: [exact], folds: 3}")
     run("report c.yaml --method mle --drop legs --drop tame")
     page, table = (
         Path("report.html").read_text(),
-        nb.compare(pets[0].drop(columns=["legs", "tame"]), pets[1], methods=["exact"], cv=3).table,
+        nb.compare(pets[0].drop(columns=["legs", "tame"]), pets[1], methods=["mle"], cv=3).table,
     )
-    assert f"(exact) was right {table.loc['exact', 'accuracy']:.0%} of the time" in page
+    assert f"(mle) was right {table.loc['mle', 'accuracy']:.0%} of the time" in page
     assert "region with code" in page
     assert "'code' has '007' in row 2" in text_of(page)
     assert "not available" not in page
@@ -55,5 +65,5 @@ def test_in_a_browser_cells_stay_text(run, penguins, tmp_path):
     assert seen.startswith("scripts 0; drawn 9 of 9; title Predicting </title> in odd.csv;")
     for expected in (f"{SCRIPT} (152)", "=1+1 (124)", '"><img src=x>', r"$x^{$ 島\x1b", "the worst of 2 folds"):
         assert expected in seen
-    assert "What the calibrated model adds" in seen
+    assert "How much each column or pair moves the scores" in seen
     assert "not available" not in seen

@@ -120,3 +120,15 @@ def test_what_the_folds_warn_of_is_noted_once(penguins):
     X, y = penguins[0].select_dtypes(float), penguins[1]
     result = nb.compare(X, y.where(y.groupby(y).cumcount() < 20), methods=["map"], semi_supervised=True)
     assert sum("seem to do harm" in note for note in result.notes) == 1
+
+
+@pytest.mark.parametrize(("signal", "verdict"), [(1.0, "and beats the base rate"), (0.0, "beat the base rate.")])
+def test_a_recommendation_says_whether_it_beats_the_base_rate(signal, verdict):
+    rng = np.random.default_rng(0)
+    y = rng.integers(2, size=300)
+    X = rng.normal(signal * y)[:, None] + rng.normal(0, 0.5, (300, 30))
+    result = nb.compare(X, y, methods=["exact", "calibrated"])
+    [note] = (note for note in result.notes if "CalibratedNaiveBayes" in note)
+    assert verdict in note
+    losses = result.table["log_loss"]
+    assert result.table.loc["calibrated", "gain"] == pytest.approx(losses["base rate"] - losses["calibrated"])
