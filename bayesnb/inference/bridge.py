@@ -1,5 +1,6 @@
 """From a fit to NumPyro and back: the model column by column, rows for it, and draws of its sites."""
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import replace
@@ -57,6 +58,9 @@ def observed_columns(joint: Joint, model: Model, source: Source) -> Columns:
 
 def from_samples(fit: Fit, model: Model, samples: Mapping[str, Any]) -> Draws:
     """The samples are those of the model's sites, with the axis (draw) or the axes (chain, draw) in front."""
+    # JAX remembers the precision in which it first met an array, and the user's may not be ours.
+    priors = {name: Factor(copy.deepcopy(factor.prior), None) for name, factor in model.factors.items()}
+    model = Model(priors, model.parts, model.fixed_log_shares)
     sites, (chains, draws) = _latent_sites(model, samples)
 
     def theta(values: Parameters) -> dict[Any, Parameters]:
