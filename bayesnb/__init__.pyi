@@ -18,9 +18,14 @@ from .families.base import Family as Family
 from .families.bernoulli import Bernoulli as Bernoulli
 from .families.binned import Binned as Binned
 from .families.categorical import Categorical as Categorical
+from .families.complement import Complement as Complement
 from .families.custom import CustomFamily as CustomFamily
+from .families.date import Date as Date
 from .families.gaussian import Gaussian as Gaussian
+from .families.kernel import Kernel as Kernel
 from .families.lognormal import LogNormal as LogNormal
 from .families.multinomial import Multinomial as Multinomial
+from .families.negative_binomial import NegativeBinomial as NegativeBinomial
+from .families.ordinal import Ordinal as Ordinal
 from .families.poisson import Poisson as Poisson
 from .families.text import Text as Text

@@ -19,22 +19,17 @@ class Batch(NamedTuple):
     label_dtype: str | None
     n_unlabelled: int = 0
     assumed: tuple[str, ...] = ()
+    # The values of a young stream's Gaussian columns, from which another family could take over.
+    early: Tally | None = None
 
     @classmethod
-    def first(
-        cls, X: Any, y: Any, sample_weight: Any, features: Features, conventions: Conventions, *, is_whole: bool
-    ) -> Self:
-        """These rows settle the families and any bin edges."""
-        if not is_partitioned(X):
-            return cls.settling(Labelled.of(as_table(X), y, sample_weight, conventions, is_whole=is_whole), features)
+    def partitioned(cls, X: Any, y: Any, sample_weight: Any, features: Features, conventions: Conventions) -> Self:
+        """A sample of the partitions settles the families and any bin edges."""
         from bayesnb.distributed import Partitions
 
         partitions = Partitions(X, y, sample_weight, conventions)
-        return (
-            cls.settling(partitions.sample, features)
-            ._of_partitions(partitions)
-            ._replace(assumed=partitions.sample.assumed)
-        )
+        batch = cls.settling(partitions.sample, features)._of_partitions(partitions)
+        return batch._replace(assumed=partitions.sample.assumed)
 
     @classmethod
     def settling(cls, rows: Labelled, features: Features) -> Self:
@@ -44,16 +39,16 @@ class Batch(NamedTuple):
         tally = Tally.of(schema.encode(labelled.table), rows.labels.classes, labelled.membership())
         return cls(schema, tally, rows.labels.dtype, rows.n_unlabelled, rows.assumed)
 
-    def like(self, X: Any, y: Any, sample_weight: Any, conventions: Conventions) -> Self:
-        """The batch of other rows, read as this one's were."""
+    def like(self, X: Any, y: Any, sample_weight: Any, conventions: Conventions) -> tuple[Self, Labelled | None]:
+        """The batch of other rows, read as this one's were, and those rows if they are in memory."""
         if is_partitioned(X):
             from bayesnb.distributed import Partitions
 
-            return self._of_partitions(Partitions(X, y, sample_weight, conventions))
+            return self._of_partitions(Partitions(X, y, sample_weight, conventions)), None
         rows = Labelled.of(self.schema.read(X, "NaiveBayes"), y, sample_weight, conventions)
         rows.require_labels()
         assumed = (*rows.assumed, *self.schema.new_keys(X))
-        return type(self)(self.schema, rows.tally(self.tally), rows.labels.dtype, rows.n_unlabelled, assumed)
+        return type(self)(self.schema, rows.tally(self.tally), rows.labels.dtype, rows.n_unlabelled, assumed), rows
 
     def _of_partitions(self, partitions: "Partitions") -> Self:
         example = as_table(partitions.example)

@@ -1,12 +1,13 @@
 """From encoded rows and their classes to sufficient statistics.
 
-These are pure functions of arrays. Those of dense cells run in NumPy, and under `jax.jit` too.
+These are pure functions of arrays. Counts, moments and totals run in NumPy, and under `jax.jit` too.
 """
 
 from collections.abc import Iterator
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 from scipy import sparse
 
 from bayesnb.backend.arrays import (
@@ -23,10 +24,13 @@ from bayesnb.backend.arrays import (
     sum_at,
 )
 from bayesnb.backend.sparse import Sparse
+from bayesnb.backend.threads import row_blocks
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.gamma import Totals
+from bayesnb.conjugate.histograms import Histogram, Histograms, bits_to_drop, truncated
 from bayesnb.conjugate.normal_gamma import Moments
 from bayesnb.conjugate.tables import Tables
+from bayesnb.limits import check_array_size
 
 
 class Membership(NamedTuple):
@@ -143,3 +147,27 @@ def sums_of(cells: Sparse, membership: Membership) -> ClassByCell:
     values = cells.data if membership.weight is None else cells.data * np.repeat(membership.weight, lengths)
     outcome = np.repeat(membership.outcome.astype(cells.indices.dtype), lengths)
     return sparse.coo_array((values, (outcome, cells.indices)), (membership.n_classes, cells.shape[1])).toarray()
+
+
+def histograms_of(cells: Values, membership: Membership, most_exact: float) -> Histograms:
+    by_column, n_classes = cells.T, membership.n_classes
+    if not by_column.flags.c_contiguous:
+        # Turned a few rows at a time, the cells stay in the cache.
+        by_column = np.empty(by_column.shape)
+        for rows in row_blocks(len(cells), cells.shape[1], 2**14):
+            by_column[:, rows] = cells[rows].T
+
+    def histogram(x: Array) -> Histogram:
+        # If the first rows need a lattice, all of them need one at least as coarse.
+        head = np.unique(x[: int(1.25 * most_exact)]) + 0.0 if len(x) > most_exact else x[:0]
+        head = head[~np.isnan(head)]
+        dropped_bits = bits_to_drop(head) if len(head) > most_exact else 0
+        encoded = pa.array(truncated(x, dropped_bits).view(np.int64)).dictionary_encode()
+        values = encoded.dictionary.to_numpy().view(float)
+        check_array_size("The histograms", "Merge rare classes.", classes=n_classes, values=len(values))
+        n = sum_at(
+            encoded.indices.to_numpy() * n_classes + membership.outcome, membership.weight, len(values) * n_classes
+        )
+        return Histogram.of(values, n.reshape(-1, n_classes).T, dropped_bits, most_exact)
+
+    return Histograms(tuple(map(histogram, by_column)), most_exact)

@@ -9,6 +9,7 @@ from bayesnb.inference.bridge import numpyro_model
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import Predictor
 from bayesnb.model.generative import Model
+from bayesnb.model.tally import Tally
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,10 +19,12 @@ class Fitted[P: Predictor]:
     schema: Schema
     predictor: P
     label_dtype: str | None
+    # See `revision`. A model file leaves it out.
+    early: Tally | None = None
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """A pickle leaves out the caches."""
-        return type(self), (self.schema, self.predictor, self.label_dtype)
+        return type(self), (self.schema, self.predictor, self.label_dtype, self.early)
 
     @cached_property
     def model(self: "Fitted[Fit]") -> Model:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from bayesnb import revision
 from bayesnb.batch import Batch
 from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Conventions, Labelled
@@ -36,7 +37,7 @@ class Recipe(NamedTuple):
 
 def fit(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
     if is_partitioned(X):
-        batch = Batch.first(X, y, sample_weight, recipe.features, recipe.conventions, is_whole=True)
+        batch = Batch.partitioned(X, y, sample_weight, recipe.features, recipe.conventions)
     else:
         rows = Labelled.of(as_table(X), y, sample_weight, recipe.conventions, is_whole=True)
         if recipe.conventions.semi_supervised and rows.n_unlabelled:
@@ -49,30 +50,48 @@ def fit(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
 
 def update(recipe: Recipe, fitted: Fitted[Fit] | None, X: Any, y: Any, sample_weight: Any, classes: Any) -> Fitted[Fit]:
     """With a further batch, or with the first."""
-    if fitted is None:
-        batch = Batch.first(X, y, sample_weight, recipe.features, recipe.conventions, is_whole=False)
-        _tell(recipe, batch, batch.schema.notice(), "partial_fit")
-    else:
+    if fitted is not None:
         known = _as_batch(fitted, "partial_fit")
-        batch = known.merge(more := known.like(X, y, sample_weight, recipe.conventions))
-        _tell(recipe, more, [], "partial_fit")
+        more, rows = known.like(X, y, sample_weight, recipe.conventions)
+        batch = known.merge(more)
+        if rows is not None:
+            batch = revision.after_learning(known, batch, rows, revision.inferred(batch.schema, recipe.features))
+        _tell(recipe, more, batch.schema.notice(since=known.schema), "partial_fit")
+    else:
+        if is_partitioned(X):
+            batch = Batch.partitioned(X, y, sample_weight, recipe.features, recipe.conventions)
+        else:
+            batch = Batch.settling(
+                rows := Labelled.of(as_table(X), y, sample_weight, recipe.conventions), recipe.features
+            )
+            batch = revision.started(batch, rows, revision.inferred(batch.schema, recipe.features))
+        _tell(recipe, batch, batch.schema.notice(), "partial_fit")
     return _learn(recipe, batch if classes is None else batch.with_classes(classes), "partial_fit")
 
 
+def forget(recipe: Recipe, fitted: Fitted[Fit], X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
+    known = _as_batch(fitted, "forget")
+    gone, rows = known.like(X, y, sample_weight, recipe.conventions)
+    left = known._replace(tally=known.tally.without(gone.tally))
+    return _learn(recipe, revision.after_forgetting(left, rows, revision.inferred(left.schema, recipe.features)))
+
+
 def merge(recipe: Recipe, ours: Fitted[Fit], theirs: Fitted[Fit]) -> Fitted[Fit]:
-    return _learn(recipe, _as_batch(ours, "merge").merge(_as_batch(theirs, "merge")))
+    free = revision.inferred(ours.schema, recipe.features)
+    one, other = revision.reconciled(_as_batch(ours, "merge"), _as_batch(theirs, "merge"), free)
+    return _learn(recipe, one.merge(other))
 
 
 def _learn(recipe: Recipe, batch: Batch, in_batches: str | None = None) -> Fitted[Fit]:
     joint = Joint.of(batch.tally, recipe.assumptions, METHODS[recipe.method])
     if in_batches:
         joint.require_closed_form(in_batches, _FIT_WHOLE)
-    return Fitted(batch.schema, infer(recipe.method, joint, recipe.sampler), batch.label_dtype)
+    return Fitted(batch.schema, infer(recipe.method, joint, recipe.sampler), batch.label_dtype, batch.early)
 
 
 def _as_batch(fitted: Fitted[Fit], what: str) -> Batch:
     fitted.predictor.require_closed_form(what, _FIT_WHOLE)
-    return Batch(fitted.schema, fitted.predictor.joint.tally, fitted.label_dtype)
+    return Batch(fitted.schema, fitted.predictor.joint.tally, fitted.label_dtype, early=fitted.early)
 
 
 def _tell(recipe: Recipe, batch: Batch, lines: list[str], what: str) -> None:

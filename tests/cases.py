@@ -39,6 +39,15 @@ def _make():
         ),
         "multinomial": (nb.Multinomial(), table(**{f"n{j}": rng.poisson(0.4 + (code == j)) for j in range(4)})),
         "text": (nb.Text(), table(note=documents())),
+        "kernel": (
+            nb.Kernel(cells=5),
+            table(income=rng.lognormal(code), refund=rng.gamma(1 + code) * (rng.random(N_ROWS) < 0.5)),
+        ),
+        "ordinal": (nb.Ordinal(), table(grade=rng.binomial(3, 0.25 + 0.25 * code), rings=rng.integers(1, 4, N_ROWS))),
+        "date": (
+            nb.Date(),
+            table(felled=pd.Timestamp("2021-03-01") + pd.to_timedelta(7 * rng.integers(0, 9, N_ROWS) + code, "D")),
+        ),
     }
     return cases, pd.Series(LABELS[code], name="tree")
 

@@ -48,6 +48,6 @@ def _measure(fit: Fit, name: str, draws: int | None) -> tuple[list[Hashable], Ar
         names, information = block.information(batch, own)
         parts.append(information)
         if block.family.bag_of_words and len(names):
-            use = use + next(block.variables(batch)).values.sum(axis=0)
+            use = use + block.kernel.at({key: values.mean(axis=0) for key, values in batch.items()}).log_prob.T  # type: ignore[attr-defined]
     favours = [fit.classes[c] for c in np.argmax(use, axis=0)] if np.ndim(use) else [""] * len(names)
     return list(names), np.concatenate(parts), favours

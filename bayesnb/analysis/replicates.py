@@ -141,7 +141,8 @@ def _score_rows(
 def _observed(fit: Fit, table: Table, selection: Selection, is_labelled: Array) -> Iterator[Observed]:
     for name, terms in selection.blocks.items():
         block = fit.joint.likelihoods[name]
-        if block.family.bag_of_words:
+        # Words and dates have no one code for a row.
+        if block.family.bag_of_words or (not block.family.numeric and any(part.prefix for part in block.parts)):
             continue
         levels_of = {v.column: v.levels for v in block.variables(one_value(fit, name)) if v.levels is not None}
         for column in filter(terms.__contains__, block.encoder.columns):

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesnb.backend.arrays import Array, ClassByCell, append_zero, log, namespace, special
 from bayesnb.backend.randomness import Randomness
-from bayesnb.conjugate.factor import Coordinates, Factor, Name, NoModeError, Parameters, Reduced
+from bayesnb.conjugate.factor import Coordinates, Factor, Name, NoModeError, Parameters, Reduced, settle
 from bayesnb.conjugate.sticks import Sticks, Trials
 from bayesnb.conjugate.tables import Tables
 
@@ -20,6 +20,12 @@ class Counts(NamedTuple):
 
     def scaled(self, factor: Array) -> Self:
         return self._replace(n=self.n * factor[:, None])
+
+    def settled(self, size: Self) -> Self:
+        return self._replace(n=settle(self.n, size.n))
+
+    def among(self, tables: Array) -> Self:
+        return type(self)(self.n[:, np.isin(self.tables.owner, tables)], Tables.of(self.tables.sizes[tables]))
 
     def for_classes(self, index: Array) -> Self:
         return self._replace(n=append_zero(self.n, axis=0)[index])

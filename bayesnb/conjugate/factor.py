@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
-from bayesnb.backend.arrays import Array
+import numpy as np
+
+from bayesnb.backend.arrays import ROUNDING, Array
 from bayesnb.backend.randomness import Randomness
 from bayesnb.errors import InputError
 
@@ -13,6 +15,10 @@ type Parameters = dict[str, Array]
 type Coordinates = dict[str, tuple[Array, Array]]
 # An array (class, column). A user may state a number, a mapping by class label, or None for the default.
 type Hyperparameter = Any
+
+
+# Long sums drift by up to this share of their size.
+_BLUR = 1e-9
 
 
 class Name(NamedTuple):
@@ -32,6 +38,17 @@ class NoModeError(InputError):
     """The posterior density is unbounded, so MAP has no answer."""
 
 
+class NegativeCountError(InputError):
+    """More was taken out of some statistics than had been counted."""
+
+
+def settle(left: Array, size: Array) -> Array:
+    """What a subtraction left, with zero where that is only rounding."""
+    if (left < -_BLUR * size).any():
+        raise NegativeCountError
+    return np.where(left > ROUNDING * size, left, 0.0)
+
+
 class Statistics(Protocol):
     """All that a likelihood needs to know of the rows, for each class."""
 
@@ -40,6 +57,9 @@ class Statistics(Protocol):
 
     def scaled(self, factor: Array) -> Self:
         """With each class's rows counted `factor` (class) times."""
+
+    def settled(self, size: Self) -> Self:
+        """After a subtraction among statistics of this size: without its rounding. Raises `NegativeCountError`."""
 
     def for_classes(self, index: Array) -> Self:
         """The statistics of the classes at `index`, where −1 is a class with no rows."""
@@ -96,6 +116,14 @@ class Factor(NamedTuple):
     @property
     def posterior(self) -> Any:
         return self.prior.update(self.statistics)
+
+    def mle(self, pooled: object = None) -> Parameters:
+        return self.statistics.mle() if pooled is None else self.statistics.mle(pooled)
+
+    @property
+    def kept_under_mle(self) -> Array | float:
+        """The part of a table's concentration that even MLE adds to the counts."""
+        return 0.0
 
     def log_evidence(self) -> float:
         gain = self.posterior.log_normaliser() - self.prior.log_normaliser()

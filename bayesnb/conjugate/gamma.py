@@ -7,7 +7,7 @@ from scipy.special import gammaln, xlogy
 
 from bayesnb.backend.arrays import Array, ClassByColumn, append_zero, namespace, ratio, remainder, special
 from bayesnb.backend.randomness import Randomness
-from bayesnb.conjugate.factor import Coordinates, Factor, Hyperparameter, NoModeError, Parameters, Reduced
+from bayesnb.conjugate.factor import Coordinates, Factor, Hyperparameter, NoModeError, Parameters, Reduced, settle
 
 
 def log_gamma_moments(shape: Array) -> tuple[Array, Array]:
@@ -32,6 +32,9 @@ class Totals(NamedTuple):
 
     def scaled(self, factor: Array) -> Self:
         return type(self)(*(field * factor[:, None] for field in self))
+
+    def settled(self, size: Self) -> Self:
+        return type(self)(*map(settle, self, size))
 
     def for_classes(self, index: Array) -> Self:
         return type(self)(*(append_zero(field, axis=0)[index] for field in self))

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesnb.backend.arrays import Array, ClassByColumn, append_zero, namespace, ratio, remainder
 from bayesnb.backend.randomness import Randomness
-from bayesnb.conjugate.factor import Coordinates, Factor, Hyperparameter, NoModeError, Parameters, Reduced
+from bayesnb.conjugate.factor import Coordinates, Factor, Hyperparameter, NoModeError, Parameters, Reduced, settle
 from bayesnb.conjugate.gamma import Gamma
 
 _LOG_2PI = math.log(2 * math.pi)
@@ -45,6 +45,15 @@ class Moments(NamedTuple):
 
     def scaled(self, factor: Array) -> Self:
         return type(self)(self.n * factor[:, None], self.mean, self.squares * factor[:, None])
+
+    def settled(self, size: Self) -> Self:
+        n = settle(self.n, size.n)
+        # The mean's own rounding reaches the squares too.
+        blur = size.squares + 1e-3 * np.sqrt(size.n * size.squares) * np.abs(size.mean)
+        return type(self)(n, self.mean * (n > 0), settle(self.squares * (n > 0), blur))
+
+    def among(self, columns: Array) -> Self:
+        return type(self)(*(field[:, columns] for field in self))
 
     def for_classes(self, index: Array) -> Self:
         return type(self)(*(append_zero(field, axis=0)[index] for field in self))

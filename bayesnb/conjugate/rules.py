@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from bayesnb.backend.arrays import Array, Real
-from bayesnb.conjugate.dirichlet import Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters
 
 
@@ -25,7 +24,7 @@ class Rule(ABC):
     least_concentration = 0.0
 
     @abstractmethod
-    def pseudo_counts(self, prior: Dirichlet) -> Real:
+    def pseudo_counts(self, factor: Factor) -> Real:
         """What is added to a table's counts before they are normalised."""
 
     @abstractmethod
@@ -61,19 +60,19 @@ class PointRule(Rule):
 class _MaximumLikelihood(PointRule):
     name = "mle"
 
-    def pseudo_counts(self, prior: Dirichlet) -> Real:
-        return 0.0
+    def pseudo_counts(self, factor: Factor) -> Real:
+        return factor.kept_under_mle
 
     def point(self, factor: Factor, pooled: object = None) -> Parameters:
-        return factor.statistics.mle() if pooled is None else factor.statistics.mle(pooled)
+        return factor.mle(pooled)
 
 
 class _Mode(PointRule):
     name = "map"
     least_concentration = 1.0
 
-    def pseudo_counts(self, prior: Dirichlet) -> Real:
-        return prior.concentration - 1
+    def pseudo_counts(self, factor: Factor) -> Real:
+        return factor.prior.concentration - 1
 
     def point(self, factor: Factor, pooled: object = None) -> Parameters:
         return factor.posterior.mode()
@@ -82,8 +81,8 @@ class _Mode(PointRule):
 class _Predictive(Rule):
     name = "exact"
 
-    def pseudo_counts(self, prior: Dirichlet) -> Real:
-        return prior.concentration
+    def pseudo_counts(self, factor: Factor) -> Real:
+        return factor.prior.concentration
 
     def log_run(self, weight: Array, x: Array) -> Array:
         return log_rising(weight, x)

@@ -7,6 +7,8 @@ from bayesnb.backend.deferred import dist, jax, numpyro
 from bayesnb.conjugate.factor import Name, Parameters
 from bayesnb.conjugate.gamma import log_gamma_moments
 
+_BEND = 1.6
+
 
 class Trials(NamedTuple):
     """How many rows fell on each stick, and how many went on past it."""
@@ -49,5 +51,12 @@ class Sticks(NamedTuple):
         return mean1 - mean0, (variance1 + variance0) ** 0.5
 
     def from_standard(self, z: Array) -> tuple[Parameters, Array]:
-        centre, scale = self.moments()
-        return {"logit": centre + scale * z.reshape(*z.shape[:-1], *scale.shape)}, namespace(z).log(scale).sum()
+        """Below a concentration of 1 a logit has a wall on one side and a long tail on the other, as softplus has."""
+        xp, z = namespace(z), z.reshape(*z.shape[:-1], *self.taken.shape)
+        cores = [1 / (concentration + 0.5) for concentration in self]
+        left, right = (log_gamma_moments(one)[1] ** 0.5 - core**0.5 for one, core in zip(self, cores, strict=True))
+        scale, rise = (cores[0] + cores[1]) ** 0.5, xp.logaddexp(0.0, _BEND * z)
+        # The softplus of a standard normal has a mean and a standard deviation of about 1.
+        logit = self.moments()[0] + scale * z + right * (rise - 1) - left * (rise - _BEND * z - 1)
+        slope = scale + _BEND * (right + (left - right) * xp.exp(-rise))
+        return {"logit": logit}, xp.log(slope).sum(axis=tuple(range(-self.taken.ndim, 0)))

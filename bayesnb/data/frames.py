@@ -54,6 +54,9 @@ class FrameTable(Table):
     def is_declared(self, position: int) -> bool:
         return isinstance(self.dtypes[position], pd.CategoricalDtype)
 
+    def is_ordered(self, position: int) -> bool:
+        return self.is_declared(position) and self.dtypes[position].ordered
+
     def floats(self, positions: Sequence[int]) -> Reader:
         if len(positions) > _WIDE and all(map(holds_numbers, {self.dtypes[position] for position in positions})):
             chosen = np.asarray(positions)

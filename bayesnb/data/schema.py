@@ -3,7 +3,7 @@
 import difflib
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -85,11 +85,19 @@ class Schema:
     def used(self) -> list[Column]:
         return [column for column, family in self.families.items() if family != DROP]
 
-    def notice(self) -> list[str]:
+    def notice(self, since: "Schema | None" = None) -> list[str]:
         """Lines that say what was left out or converted, and how to choose otherwise."""
+        if since is not None:
+            return replace(self, remarks=dict(self.remarks.items() - since.remarks.items())).notice()
         shown = list(self.remarks.items())[:_NAMED]
         if not shown:
             return []
+        if len(self.remarks) == len(self.columns) > _NAMED and len(set(self.remarks.values())) == 1:
+            family, reason = shown[0][1]
+            if family != DROP:
+                return [
+                    f"Read all columns as {family} ({reason}). To keep this without the notice: features={family!r}"
+                ]
         lines = [
             f"Left out {column!r} ({reason})." if family == DROP else f"Read {column!r} as {family} ({reason})."
             for column, (family, reason) in shown

@@ -4,6 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -13,11 +14,18 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from bayesnb.backend.arrays import Array
+from bayesnb.backend.executor import ON_HOST
 from bayesnb.backend.threads import blocks_within, in_threads, workers_for
+from bayesnb.data import dates
 from bayesnb.data.foreign import encode_strings, whole_characters
 from bayesnb.encoding.source import Coded, Column, Reader, Support
 from bayesnb.errors import InputError
 from bayesnb.limits import MAX_MAGNITUDE
+
+_EITHER_WAY = (
+    "Nothing shows whether the day or the month comes first. Convert it with pandas.to_datetime(dayfirst=...)."
+)
+_NO_DATE = "The column is read as dates. Write it as in 2024-01-31, or make it NaN if it is unknown."
 
 
 class Table(ABC):
@@ -35,6 +43,8 @@ class Table(ABC):
         self.data, self.columns, self.index, self.named = data, columns, index, named
         self.n_rows = len(index)
         self._factorised: dict[int, tuple[Array, pd.Index]] = {}
+        # The columns whose extremes are known to be within the limit.
+        self._bounded: set[int] = set()
 
     @abstractmethod
     def series(self, position: int) -> pd.Series: ...
@@ -57,6 +67,23 @@ class Table(ABC):
         table = copy.copy(self)
         table.weight, table.is_sampled = weight, is_sampled
         return table
+
+    @property
+    def copies(self) -> Array | None:
+        """How many rows each stands for, if the weights are counts."""
+        return None if self.weight is None or self.is_sampled else np.ceil(self.weight)
+
+    def extremes(self, positions: Sequence[int]) -> Array:
+        """Each column's lowest value, and each one's highest."""
+        floats = self.floats(positions)
+
+        def of_chunk(rows: slice) -> Array:
+            x = floats(rows)
+            return np.array([np.fmin.reduce(x, initial=np.inf), -np.fmax.reduce(x, initial=-np.inf)])
+
+        found: Array = ON_HOST.reduce(of_chunk, np.minimum, self.n_rows, len(positions), 0)
+        self._bounded.update(compress(positions, (found >= -MAX_MAGNITUDE).all(axis=0)))
+        return found * [[1], [-1]]
 
     def renamed(self, columns: Sequence[Column]) -> Self:
         table = type(self)(self.data, columns, self.index, named=self.named)
@@ -84,7 +111,9 @@ class Table(ABC):
                 self.refuse(*locate(first), values.flat[first], explanation)
 
     def numbers(self, columns: Sequence[Column], support: Support | None = None) -> Reader:
-        floats = self.floats(self.positions(columns))
+        floats = self.floats(positions := self.positions(columns))
+        if support is None and self._bounded.issuperset(positions):
+            return floats
 
         def read(rows: slice) -> Array:
             x = floats(rows)
@@ -124,6 +153,38 @@ class Table(ABC):
             for codes, distinct in found
         ]
         return Coded(np.stack([codes for codes, _ in found]), values, [self.is_declared(p) for p in positions])
+
+    def is_ordered(self, position: int) -> bool:
+        return False
+
+    def holds_text(self, column: Column) -> bool:
+        position = self.position_of[column]
+        if self.series(position).dtype.kind in "biuf":
+            return False
+        return bool(pd.to_numeric(self.factorised(position)[1][:100].astype(object), errors="coerce").isna().any())
+
+    def _date_texts(self, column: Column) -> tuple[Array, pd.Index]:
+        codes, distinct = self.factorised(self.position_of[column])
+        return codes, distinct.astype("str").str.strip()
+
+    def is_day_first(self, column: Column) -> bool | None:
+        if self.series(self.position_of[column]).dtype.kind == "M":
+            return None
+        return dates.day_and_month(self._date_texts(column)[1])[0]
+
+    def dates(self, column: Column, day_first: bool | None = None) -> Array:
+        if (seconds := dates.as_seconds(self.series(self.position_of[column]))) is not None:
+            return seconds
+        codes, texts = self._date_texts(column)
+        if (seconds := dates.as_seconds(self.factorised(self.position_of[column])[1])) is None:
+            shown, is_ambiguous = dates.day_and_month(texts)
+            day_first = shown if shown is not None else day_first
+            seconds = dates.parse(texts, bool(day_first))
+            faults = (is_ambiguous & (day_first is None), _EITHER_WAY), (np.isnan(seconds), _NO_DATE)
+            for is_bad, explanation in faults:
+                if len(rows := np.flatnonzero(np.append(False, is_bad)[codes])):
+                    self.refuse(column, int(rows[0]), texts[codes[rows[0]] - 1], explanation)
+        return np.append(np.nan, seconds)[codes]
 
     def strings(self, column: Column) -> Any:
         with whole_characters(f"Column {column!r}"):

@@ -1,13 +1,13 @@
 """What every encoder provides."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, PerRow
+from bayesnb.backend.arrays import Array, ClassByCell, PerRow
 from bayesnb.conjugate.factor import Statistics
 from bayesnb.encoding.source import Cells, Column, Reader, Source
 
@@ -23,9 +23,9 @@ class Encoder(ABC):
     @abstractmethod
     def read(self, source: Source) -> Reader: ...
 
-    @abstractmethod
     def decode(self, rng: np.random.Generator, drawn: Mapping[int, Array], n_rows: int) -> dict[Column, Array]:
         """Columns as a user would have typed them, from values that were drawn for the terms of these indices."""
+        return {self.columns[index]: values for index, values in drawn.items()}
 
     def extended(self, source: Source) -> tuple["Encoder", Reader]:
         """An encoder and its reader for a further batch, keeping whatever the first batch settled."""
@@ -34,6 +34,22 @@ class Encoder(ABC):
     def merge[S: Statistics](self, ours: S, other: Self, theirs: S) -> tuple[Self, S]:
         """One encoder for the rows of two, with the statistics of both."""
         return self, ours.merge(theirs)
+
+    def pruned(self, statistics: Any) -> tuple[Self, Any]:
+        """Without the levels or words that no row has any longer."""
+        return self, statistics
+
+    def among(self, columns: Array) -> Self:
+        """For some of the columns, by their indices."""
+        return replace(self, columns=tuple(self.columns[j] for j in columns))
+
+    def history(self, statistics: Any, column: int) -> tuple[Sequence[Hashable], ClassByCell] | None:
+        """A column's values and their counts, if the statistics hold them all, so that another family can follow."""
+        return None
+
+    def term_of(self, index: int) -> Column:
+        """The term to which a part of this index belongs."""
+        return self.terms[index]
 
     @property
     def terms(self) -> Sequence[Column]:

@@ -23,7 +23,7 @@ class Bins(Tabular):
 
     @classmethod
     def of(cls, columns: Sequence[Column], edges: Sequence[Array], n_bins: int = 0) -> Self:
-        return cls(columns, tuple(map(interval_names, edges)), tuple(edges), n_bins)
+        return cls(columns, tuple(map(Intervals, edges)), tuple(edges), n_bins)
 
     def read(self, source: Source) -> Reader:
         numbers, starts = source.numbers(self.columns), self.tables.starts
@@ -97,10 +97,22 @@ def even_edges(values: Array, mass: Array, bins: int) -> Array:
     return np.unique([lowest, *(values[cut] + values[cut + 1]) / 2, highest])
 
 
-def interval_names(edges: Array) -> tuple[str, ...]:
-    """With as few digits as tell the edges apart."""
-    for digits in range(5, 18):
-        names = [f"{edge:.{digits}g}" for edge in edges]
-        if len(set(names)) == len(names):
-            break
-    return tuple(f"[{low}, {high})" for low, high in pairwise(names))
+class Intervals(Sequence[str]):
+    """The names of the bins between edges, with as few digits as tell those apart. Few models are asked for them."""
+
+    def __init__(self, edges: Array) -> None:
+        self._edges = edges
+
+    def __len__(self) -> int:
+        return max(len(self._edges) - 1, 0)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._names[index]
+
+    @cached_property
+    def _names(self) -> tuple[str, ...]:
+        for digits in range(5, 18):
+            names = [f"{edge:.{digits}g}" for edge in self._edges]
+            if len(set(names)) == len(names):
+                break
+        return tuple(f"[{low}, {high})" for low, high in pairwise(names))

@@ -3,6 +3,8 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -77,6 +79,20 @@ class Levels(Tabular):
     def extended(self, source: Source) -> tuple[Encoder, Reader]:
         return self.of(self.columns, source, counts_gaps=self.counts_gaps)
 
+    def among(self, columns: Array) -> Self:
+        levels, n_declared = (tuple(values[j] for j in columns) for values in (self.levels, self.n_declared))
+        return replace(self, columns=tuple(self.columns[j] for j in columns), levels=levels, n_declared=n_declared)
+
+    def pruned(self, statistics: Any) -> tuple[Self, Any]:
+        kept = self.is_declared | statistics.n.any(axis=0)
+        levels = tuple(tuple(compress(own, kept[self.tables.cells(j)])) for j, own in enumerate(self.levels))
+        encoder = replace(self, levels=levels)
+        return encoder, Counts(statistics.n[:, kept], encoder.tables)
+
+    def history(self, statistics: Any, column: int) -> tuple[Sequence[Hashable], Array] | None:
+        """A type that declares its levels has settled the matter."""
+        return None if self.n_declared[column] else (self.levels[column], statistics.n[:, self.tables.cells(column)])
+
     @property
     def is_declared(self) -> Array:
         return np.arange(len(self.tables.owner)) < (self.tables.starts + self.n_declared)[self.tables.owner]
@@ -144,3 +160,25 @@ class Levels(Tabular):
                 )
             levels.append(ours)
         return replace(self, levels=tuple(levels))
+
+
+class OrderedLevels(Levels):
+    """A number that training never had counts as the nearest one that it had."""
+
+    @cached_property
+    def numbers(self) -> list[Array | None]:
+        """The levels of each column, where they are all numbers."""
+        return [
+            np.array(levels, dtype=float) if levels and all(isinstance(level, Real) for level in levels) else None
+            for levels in self.levels
+        ]
+
+    def cell(self, j: int, value: Hashable) -> int:
+        cell, numbers = super().cell(j, value), self.numbers[j]
+        if cell >= 0 or numbers is None:
+            return cell
+        try:
+            distance = np.abs(numbers - np.clip(float(value), numbers.min(), numbers.max()))  # type: ignore[arg-type]
+        except (TypeError, ValueError):
+            return -1
+        return -1 if np.isnan(distance[0]) else int(self.tables.starts[j] + distance.argmin())

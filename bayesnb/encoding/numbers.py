@@ -1,13 +1,14 @@
 """Numbers as they are: floats (row, column), with NaN for a gap."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bayesnb.backend.arrays import Array, PerColumn
+from bayesnb.conjugate.histograms import EXACT_VALUES
 from bayesnb.encoding.base import CONSTANT, Encoder
 from bayesnb.encoding.source import Column, Reader, Source, Support
 
@@ -42,3 +43,38 @@ class WholeNumbers(Numbers):
 
     def notes(self) -> dict[Column, str]:
         return dict.fromkeys(super().notes(), "always zero in training, so it carries no evidence")
+
+
+@dataclass(frozen=True, eq=False)
+class DistinctNumbers(Numbers):
+    """Numbers that are counted into histograms."""
+
+    most_exact: int = EXACT_VALUES
+
+    @property
+    def overhead(self) -> int:
+        return min(2**13 * self.width, 2**19)
+
+    def extended(self, source: Source) -> tuple[Encoder, Reader]:
+        """A further batch gets more room, so that exact values stay exact and the batch can be forgotten again."""
+        return replace(self, most_exact=8 * EXACT_VALUES), self.read(source)
+
+    def history(self, statistics: Any, column: int) -> tuple[Sequence[Hashable], Array] | None:
+        values, n, dropped_bits = statistics.columns[column]
+        return None if dropped_bits else (values.tolist(), n)
+
+
+@dataclass(frozen=True, eq=False)
+class Dispersed(WholeNumbers):
+    """Counts, each column with the size of its negative binomial."""
+
+    size: PerColumn
+    # The sum of the training rows' log coefficients, which hold no parameter.
+    log_coefficients: float
+
+    def notes(self) -> dict[Column, str]:
+        sizes = {
+            c: f"of size {size:.3g}, so its mean is size · prob / (1 − prob)"
+            for c, size in zip(self.columns, self.size, strict=True)
+        }
+        return sizes | super().notes()

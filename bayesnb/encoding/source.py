@@ -46,5 +46,13 @@ class Source(Protocol):
 
     def levels(self, columns: Sequence[Column]) -> Coded: ...
 
+    def dates(self, column: Column, day_first: bool | None = None) -> Array:
+        """Seconds since 1970 by the local clock, with NaN for a gap. `day_first` settles strings such as 01/02/2024."""
+
+    def is_day_first(self, column: Column) -> bool | None:
+        """What the column's strings show of that, if anything."""
+
+    def holds_text(self, column: Column) -> bool: ...
+
     def strings(self, column: Column) -> Strings:
         """A gap is null."""

@@ -1,5 +1,7 @@
 """From strings to words, by Arrow's kernels."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +12,7 @@ from scipy import sparse
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.sparse import Sparse
 from bayesnb.encoding.source import Strings
+from bayesnb.errors import InputError
 
 # Scripts that are written without spaces between words.
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
@@ -35,8 +38,58 @@ class Tokens(NamedTuple):
         return sparse.csr_array((np.ones(len(self.word)), self.word, self.offsets.astype(np.int32)), shape) @ rename
 
 
-def tokenise(strings: Strings, ngrams: int) -> list[Tokens]:
+class Splitting(NamedTuple):
+    ngrams: int = 1
+    stop_words: tuple[str, ...] = ()
+    characters: tuple[int, int] | None = None
+    tokenizer: Callable[[str], Iterable[str]] | None = None
+
+
+def tokenise(strings: Strings, splitting: Splitting) -> list[Tokens]:
     """The words of each string, and then its runs of two, three and more words."""
+    if splitting.characters:
+        single, (shortest, longest) = _characters(strings), splitting.characters
+        return [_runs(single, length, glue="") for length in range(shortest, longest + 1)]
+    split = _words if splitting.tokenizer is None else partial(_by_user, splitting.tokenizer)
+    single = split(strings)
+    if splitting.stop_words:
+        stop_words = pa.array(splitting.stop_words, pa.large_string())
+        single = _without(single, stop_words if splitting.tokenizer else _words(stop_words).words)
+    runs = [_runs(single, length) for length in range(2, splitting.ngrams + 1)]
+    if not runs and splitting.tokenizer is None:
+        # One character of an unspaced script is too little, so pairs of them always count.
+        unspaced = pc.match_substring_regex(single.words, f"^[{UNSPACED}]").to_numpy(zero_copy_only=False)
+        runs = [_runs(single, 2, unspaced)] if unspaced.any() else []
+    return [single, *runs]
+
+
+def _by_user(tokenizer: Callable[[str], Iterable[str]], strings: Strings) -> Tokens:
+    def words(text: str | None) -> list[str]:
+        found = [] if text is None else tokenizer(text)
+        if isinstance(found, str) or not isinstance(found, Iterable):
+            raise InputError(f"The tokenizer must return a list of words, but gave {found!r:.60} for {text!r:.60}.")
+        return list(map(str, found))
+
+    return _encode(pa.array(map(words, strings.to_pylist()), pa.large_list(pa.large_string())))
+
+
+def _characters(strings: Strings) -> Tokens:
+    """In lower case, with one space for any white space."""
+    plain = pc.utf8_lower(pc.utf8_normalize(strings.fill_null(""), "NFKC"))
+    plain = pc.utf8_trim_whitespace(pc.replace_substring_regex(plain, r"\s+", " "))
+    encoded = pa.array(np.frombuffer("".join(plain.to_pylist()).encode("utf-32-le"), np.uint32)).dictionary_encode()
+    characters = pa.array(map(chr, encoded.dictionary.to_pylist()), pa.large_string())
+    return Tokens(encoded.indices.to_numpy(), np.append(0, pc.utf8_length(plain).to_numpy().cumsum()), characters)
+
+
+def _without(tokens: Tokens, unwanted: Strings) -> Tokens:
+    is_wanted = ~pc.is_in(tokens.words, unwanted).to_numpy(zero_copy_only=False)
+    kept = is_wanted[tokens.word]
+    word = (is_wanted.cumsum(dtype=np.int32) - 1)[tokens.word[kept]]
+    return Tokens(word, np.append(0, kept.cumsum())[tokens.offsets], tokens.words.filter(is_wanted))
+
+
+def _words(strings: Strings) -> Tokens:
     # Splitting at spaces is ten times as quick as a regular expression, which then sees each piece once.
     pieces = _encode(pc.ascii_split_whitespace(strings.fill_null("")))
     parts = _encode(_split_words(pieces.words))
@@ -47,13 +100,7 @@ def tokenise(strings: Strings, ngrams: int) -> list[Tokens]:
     ends = np.concatenate([[0], lengths.cumsum()])
     token = np.repeat(part_offsets[pieces.word] - ends[:-1], lengths) + np.arange(ends[-1])
     word = (is_word.cumsum(dtype=np.int32) - 1)[parts.word[kept]][token]
-    single = Tokens(word, ends[pieces.offsets], parts.words.filter(is_word))
-    runs = [_runs(single, length) for length in range(2, ngrams + 1)]
-    if not runs:
-        # One character of an unspaced script is too little, so pairs of them always count.
-        unspaced = pc.match_substring_regex(single.words, f"^[{UNSPACED}]").to_numpy(zero_copy_only=False)
-        runs = [_runs(single, 2, unspaced)] if unspaced.any() else []
-    return [single, *runs]
+    return Tokens(word, ends[pieces.offsets], parts.words.filter(is_word))
 
 
 def _encode(lists: pa.LargeListArray) -> Tokens:
@@ -73,7 +120,7 @@ def _split_words(pieces: Strings) -> pa.LargeListArray:
     return pc.ascii_split_whitespace(pc.replace_with_mask(pieces, is_mixed, spaced))
 
 
-def _runs(tokens: Tokens, length: int, eligible: Array | None = None) -> Tokens:
+def _runs(tokens: Tokens, length: int, eligible: Array | None = None, glue: str = " ") -> Tokens:
     """Runs of neighbouring words within a document, all of them eligible."""
     ends = np.repeat(tokens.offsets[1:], np.diff(tokens.offsets))
     first = np.flatnonzero(np.arange(len(tokens.word)) + length <= ends)
@@ -83,7 +130,7 @@ def _runs(tokens: Tokens, length: int, eligible: Array | None = None) -> Tokens:
     for step in range(1, length):
         encoded = pa.array(run.astype(np.int64) * len(tokens.words) + tokens.word[first + step]).dictionary_encode()
         head, tail = np.divmod(encoded.dictionary.to_numpy(), max(len(tokens.words), 1))
-        space = pa.scalar(" ", names.type)
+        space = pa.scalar(glue, names.type)
         run, names = (
             encoded.indices.to_numpy(),
             pc.binary_join_element_wise(names.take(head), tokens.words.take(tail), space),

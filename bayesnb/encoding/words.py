@@ -16,10 +16,11 @@ from scipy import sparse
 from bayesnb.backend.arrays import ROUNDING, Array
 from bayesnb.backend.sparse import Sparse, row_range, with_values
 from bayesnb.backend.threads import core_count, in_threads, row_blocks
+from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.tables import Tables
 from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.source import Column, Reader, Source, Strings, Support
-from bayesnb.encoding.tokens import Tokens, tokenise
+from bayesnb.encoding.tokens import Splitting, Tokens, tokenise
 from bayesnb.limits import check_array_size
 
 _COUNTS = Support(lambda x: x < 0, "A count cannot be negative. For numbers of either sign use 'gaussian'.")
@@ -82,7 +83,7 @@ class Vocabulary(Documents):
     """One column of raw strings."""
 
     sorted_words: Strings
-    ngrams: int = 1
+    splitting: Splitting
     min_count: int = 1
     presence: bool = False
     # How many words were left out for being rare.
@@ -108,7 +109,7 @@ class Vocabulary(Documents):
         strings = source.strings(self.columns[0])
         size = min(max(strings.nbytes // core_count() + 1, _LEAST_BYTES), _MOST_BYTES)
         blocks = row_blocks(len(strings), strings.nbytes / max(len(strings), 1), size + size // 16)
-        return in_threads(lambda rows: tokenise(strings[rows], self.ngrams), blocks)
+        return in_threads(lambda rows: tokenise(strings[rows], self.splitting), blocks)
 
     @cached_property
     def _place_of(self) -> dict[Hashable, int]:
@@ -145,11 +146,17 @@ class Vocabulary(Documents):
         )
         return replace(self, sorted_words=union), ours.merge(theirs)
 
+    def pruned(self, statistics: Any) -> tuple[Self, Any]:
+        kept = statistics.n.any(axis=0)
+        return replace(self, sorted_words=self.sorted_words.filter(kept)), Counts(
+            statistics.n[:, kept], Tables.of([kept.sum()])
+        )
+
     def is_common(self, count: Array) -> Array:
         # With fractional weights a word can have been seen less than once.
         return count > 0 if self.min_count == 1 else count >= self.min_count * (1 - ROUNDING)
 
-    def among(self, kept: Array) -> Self:
+    def of_words(self, kept: Array) -> Self:
         return replace(self, sorted_words=self.sorted_words.filter(kept), n_rare=int((~kept).sum()))
 
     def decode(self, rng: np.random.Generator, drawn: Mapping[int, Sparse], n_rows: int) -> dict[Column, Array]:

@@ -98,12 +98,17 @@ class NaiveBayes(InspectableClassifier):
     _train = staticmethod(training.fit)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from these rows as well. The first batch settles the families and any bin edges.
+        """Learn from these rows as well. Later batches correct the families that were inferred, but no bin edges.
 
         New classes, levels and words may come at any time, so `classes` is optional.
         """
         fitted = self._state if self.__sklearn_is_fitted__() else None
         self._fitted = training.update(self._recipe(fitted=fitted is not None), fitted, X, y, sample_weight, classes)
+        return self
+
+    def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Unlearn rows that were learned. Rows that never were are refused, wherever the counts show it."""
+        self._fitted = training.forget(self._recipe(fitted=True), self._state, X, y, sample_weight)
         return self
 
     def merge(self, other: "NaiveBayes") -> Self:

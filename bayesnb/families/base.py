@@ -60,6 +60,8 @@ class Family(ABC):
     numeric: ClassVar[bool] = True
     # Whether a row is a bag of words, as opposed to one value in each column.
     bag_of_words: ClassVar[bool] = False
+    # Whether its scores are meant to be added to the classes' log probabilities.
+    uses_class_prior: ClassVar[bool] = True
     registry: ClassVar[dict[str, type["Family"]]] = {}
 
     # The NumPyro distribution of a cell, from keyword parameters that broadcast.
@@ -89,7 +91,7 @@ class Family(ABC):
         return encoder, statistics
 
     @abstractmethod
-    def resolve_prior(self, statistics: Any, context: Context) -> object:
+    def resolve_prior(self, encoder: Any, statistics: Any, context: Context) -> object:
         """The conjugate prior: what the options state, and for the rest defaults that scale to the statistics."""
 
     @property

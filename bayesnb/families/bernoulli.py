@@ -80,7 +80,5 @@ class BernoulliLikelihood(DirichletLikelihood[Flags]):
 
     def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:
         n_classes, n_cells = self.statistics.n.shape
-        is_declared, no_offset = np.ones(n_cells, dtype=bool), np.zeros(n_cells)
-        return lambda rows: self.left_out_of_tables(
-            removal.removed.rows(rows), read(rows).as_cells(n_classes), rule, is_declared, no_offset
-        )
+        terms = self.left_out_of_tables(rule, np.ones(n_cells, dtype=bool), np.zeros(n_cells))
+        return lambda rows: terms(removal.removed.rows(rows), read(rows).as_cells(n_classes))

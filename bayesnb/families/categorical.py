@@ -57,17 +57,7 @@ class Categorical(TableFamily):
         return CategoricalLikelihood
 
 
-class CategoricalLikelihood(TableLikelihood[Levels]):
-    def factor(self, prior: Dirichlet, counts: Counts) -> Factor:
-        if self.family.prior is None:
-            return super().factor(prior, counts)
-        start = {"prob": counts.tables.normalise(counts.n + 1)}
-        return Factor(Stated.of(self.family.prior, start, self.context.classes, _log_prob), counts)
-
-    def join(self, draws: Mapping[Part, Parameters], n_draws: int) -> Parameters:
-        """A column with a stated prior is a block by itself."""
-        return super().join(draws, n_draws) if self.family.prior is None else next(iter(draws.values()))
-
+class LevelsLikelihood[E: Levels](TableLikelihood[E]):
     def known_levels(self) -> dict[Column, KnownLevels]:
         # Good and Turing: new levels come about as often as those that were seen once.
         encoder, seen = self.encoder, self.statistics.n.sum(axis=0)
@@ -77,6 +67,18 @@ class CategoricalLikelihood(TableLikelihood[Levels]):
             return encoder.cell(j, value) >= 0
 
         return {c: KnownLevels(encoder.levels[j], partial(knows, j), novelty[j]) for j, c in enumerate(encoder.columns)}
+
+
+class CategoricalLikelihood(LevelsLikelihood[Levels]):
+    def factor(self, prior: Dirichlet, counts: Counts) -> Factor:
+        if self.family.prior is None:
+            return super().factor(prior, counts)
+        start = {"prob": counts.tables.normalise(counts.n + 1)}
+        return Factor(Stated.of(self.family.prior, start, self.context.classes, _log_prob), counts)
+
+    def join(self, draws: Mapping[Part, Parameters], n_draws: int) -> Parameters:
+        """A column with a stated prior is a block by itself."""
+        return super().join(draws, n_draws) if self.family.prior is None else next(iter(draws.values()))
 
 
 def _log_prob(values: Parameters) -> Parameters:

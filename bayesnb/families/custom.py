@@ -38,6 +38,9 @@ class Rows(NamedTuple):
     def scaled(self, factor: Array) -> Self:
         return self._replace(weight=self.weight * factor[self.outcome])
 
+    def settled(self, size: Self) -> Self:
+        raise UnavailableError("A family of your own cannot forget rows. Fit on the rows that remain.")
+
     def for_classes(self, index: Array) -> Self:
         known = np.flatnonzero(index >= 0)
         return self._replace(outcome=known[np.argsort(index[known])][self.outcome])
@@ -78,7 +81,7 @@ class CustomFamily(Family):
         present = ~np.isnan(cells[:, 0])
         return Rows(cells[present, 0], membership.outcome[present].astype(np.intp), membership.copies[present])
 
-    def resolve_prior(self, rows: Rows, context: Context) -> Scale:
+    def resolve_prior(self, encoder: Any, rows: Rows, context: Context) -> Scale:
         return Scale(rows.x)
 
     @property

@@ -1,6 +1,6 @@
 """Numbers: x | y=c ~ Normal(μ[c], 1 / τ[c]), with a Normal-Gamma prior on (μ, τ)."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from bayesnb.backend.arrays import Array, PerRow, Terms, Values
+from bayesnb.backend.arrays import Array, PerRow, Shares, Terms, Values
 from bayesnb.backend.deferred import dist
 from bayesnb.backend.executor import ON_HOST
 from bayesnb.conjugate.factor import Factor, Parameters
@@ -19,7 +19,7 @@ from bayesnb.encoding.numbers import Numbers
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.errors import InputError
 from bayesnb.families.base import Context, Family, Removal
-from bayesnb.families.numeric import NumericLikelihood
+from bayesnb.families.numeric import NumericLikelihood, information_by_simulation
 from bayesnb.priors.options import check_number, fill_in
 from bayesnb.priors.stated import Stated, check_stated
 from bayesnb.scoring.base import Scorer, with_own_class
@@ -27,6 +27,8 @@ from bayesnb.scoring.normal import AveragedNormal, LocationScale, NormalKernel
 
 # Each way to state a spread, as the power of it that is the precision.
 _SPREADS = {"precision": 1.0, "variance": -1.0, "sd": -2.0}
+# With less, the prior's tails are so heavy that its rows lie hundreds of standard deviations out.
+_DEFAULT_SHAPE = 4.0
 # A cell is an outlier if the others' squares are below this share of the whole, so that subtraction blurs them.
 _OUTLYING = 1e-5
 
@@ -74,9 +76,13 @@ class Gaussian(Family):
             return encoder, moments
         return replace(encoder, constant=np.where(varies, np.nan, pooled.mean)), moments._replace(n=moments.n * varies)
 
-    def resolve_prior(self, moments: Moments, context: Context) -> NormalGamma:
+    def resolve_prior(self, encoder: Any, moments: Moments, context: Context) -> NormalGamma:
         stated = self.prior if isinstance(self.prior, NormalGamma) else None
-        return fill_in(stated, default_prior(moments), context.classes)
+        prior = fill_in(stated, default_prior(moments), context.classes)
+        if stated is None or stated.rate is None:
+            # The belief stays centred on the typical variance, however firm it is.
+            prior = prior._replace(rate=prior.rate * prior.shape / _DEFAULT_SHAPE)
+        return prior
 
     @property
     def likelihood(self) -> type["GaussianLikelihood"]:
@@ -84,7 +90,7 @@ class Gaussian(Family):
 
 
 def default_prior(moments: Moments) -> NormalGamma:
-    """Two rows' worth of belief in a typical within-class variance, and means spread as the column is."""
+    """Eight rows' worth of belief in a typical within-class variance, and means spread as the column is."""
     pooled = moments.pooled()
     overall = np.where(pooled.variance > LEAST_VARIANCE, pooled.variance, 1.0)
     # The median ignores an outlier in one class, and how far apart the classes lie.
@@ -95,7 +101,7 @@ def default_prior(moments: Moments) -> NormalGamma:
     # A prior on the means that reaches every class never inflates a distant one's variance.
     reach = np.where(moments.n > 0, (moments.mean - pooled.mean) ** 2, 0.0).max(axis=0)
     strength = np.clip(within / np.maximum(overall, reach), LEAST_VARIANCE, 1.0)
-    return NormalGamma(pooled.mean, strength, 1.0, within)
+    return NormalGamma(pooled.mean, strength, _DEFAULT_SHAPE, _DEFAULT_SHAPE * within)
 
 
 class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
@@ -173,7 +179,10 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
 
         return terms
 
-    def typical(self, parameters: Parameters, outcome: PerRow) -> Values:
+    def information(self, draws: Parameters, shares: Shares) -> tuple[Sequence[Hashable], Array]:
+        return self.encoder.columns, information_by_simulation(self, draws, shares, self._quantiles)
+
+    def _quantiles(self, parameters: Parameters, outcome: PerRow) -> Values:
         """Evenly spaced quantiles, which need no NumPyro."""
         each = len(outcome) // len(self.context.classes)
         z = ndtri((np.arange(len(outcome)) % each + 0.5) / each)[:, None]
@@ -181,7 +190,7 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
 
     def usual_ranges(self) -> dict[Column, tuple[float, float]]:
         moments = self.statistics
-        sd = np.sqrt(np.maximum(moments.variance, default_prior(moments).rate))
+        sd = np.sqrt(np.maximum(moments.variance, default_prior(moments).rate / _DEFAULT_SHAPE))
         return self.ranges_around(moments.mean, sd, moments.n)
 
 

@@ -41,6 +41,9 @@ class AmountStatistics(NamedTuple):
     def scaled(self, factor: Array) -> Self:
         return type(self)(self.signs.scaled(factor), self.logs.scaled(factor))
 
+    def settled(self, size: Self) -> Self:
+        return type(self)(self.signs.settled(size.signs), self.logs.settled(size.logs))
+
     def for_classes(self, index: Array) -> Self:
         return type(self)(self.signs.for_classes(index), self.logs.for_classes(index))
 
@@ -94,9 +97,10 @@ class LogNormal(Family):
         kept = np.stack([np.ones_like(encoder.has_zeros), encoder.has_zeros], axis=-1).ravel()
         return encoder, AmountStatistics(Counts(n[:, kept], encoder.tables), logs)
 
-    def resolve_prior(self, statistics: AmountStatistics, context: Context) -> AmountPrior:
+    def resolve_prior(self, encoder: Any, statistics: AmountStatistics, context: Context) -> AmountPrior:
         return AmountPrior(
-            self.of_signs.resolve_prior(statistics.signs, context), self.of_logs.resolve_prior(statistics.logs, context)
+            self.of_signs.resolve_prior(encoder.signs, statistics.signs, context),
+            self.of_logs.resolve_prior(encoder, statistics.logs, context),
         )
 
     @property

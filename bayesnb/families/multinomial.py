@@ -6,6 +6,7 @@ is generated has a Poisson length, about its class's mean.
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,9 @@ class Multinomial(TableFamily):
     bag_of_words = True
     # Smoothing as heavy as for categories would swamp the few counts that most words have.
     default_concentration = 1.1
+    shrinks_by_default = False
+    # A document has many words, so none can be lumped with another.
+    telling_levels = np.inf
 
     def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Documents, Reader]:
         return (encoder := WordCounts(columns)), encoder.read(source)
@@ -103,16 +107,20 @@ class MultinomialLikelihood(DirichletLikelihood[Documents]):
         """A long document's likelihood, averaged directly, would rest on a few draws."""
         return CompoundWords(Dirichlet.matching(draws["log_prob"], self.statistics.tables))
 
+    @cached_property
+    def word_totals(self) -> Array:
+        return self.statistics.n.sum(axis=0)
+
     def surviving(self, cells: Sparse, removed: Membership) -> Array:
         """For each entry, whether its word would still be in the model without the row."""
-        left = remainder(self.statistics.n.sum(axis=0)[cells.indices], cells.data * removed.copies[row_of_entry(cells)])
+        left = remainder(self.word_totals[cells.indices], cells.data * removed.copies[row_of_entry(cells)])
         return self.encoder.is_common(left)
 
     def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:
         counts = self.statistics.n
-        pseudo_counts = np.broadcast_to(rule.pseudo_counts(self.prior), counts.shape)
+        pseudo_counts = np.broadcast_to(rule.pseudo_counts(self.factors[""]), counts.shape)
         weights = (counts + pseudo_counts).T.copy()
-        totals = weights.sum(axis=0)
+        totals, shrinkage = weights.sum(axis=0), self.shrinkage(rule)
 
         def terms(rows: slice) -> Terms:
             cells, removed = read(rows), removal.removed.rows(rows)
@@ -123,6 +131,10 @@ class MultinomialLikelihood(DirichletLikelihood[Documents]):
             own = remainder(counts[outcome, word], cells.data * removed.copies[row]) + pseudo_counts[outcome, word]
             after[np.arange(len(row)), outcome] = np.maximum(own, 0) * kept
             total = remainder(totals, row_sums(cells, before - after))
+            if shrinkage.evidence is not None:
+                change = shrinkage.change_without_document(cells, removed.outcome, removed.copies)
+                after += (change[row] * shrinkage.base[word])[:, None]
+                total += (change * (len(weights) - row_sums(cells, shrinkage.base[word] * ~kept)))[:, None]
             # A class left with no words at all is uniform.
             after[(total == 0)[row] | ~kept[:, None]] = 1
             total = np.where(total > 0, total, np.maximum(len(weights) - row_sums(cells, 1.0 - kept), 1)[:, None])

@@ -1,6 +1,6 @@
 """What the families of plain numbers share: parameters with the axes (class, column)."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -69,24 +69,8 @@ class NumericLikelihood[S: Statistics, P](Likelihood[Numbers, S, P]):
         """The predictive of a conjugate distribution matched to the draws, if the family has one."""
         return None
 
-    def typical(self, parameters: Parameters, outcome: PerRow) -> Values:
-        """Cells that represent each class's distribution."""
-        # The same random numbers for every draw keep simulation noise out of the interval.
-        simulated = self.simulate(np.random.default_rng(0), parameters, outcome)
-        return np.stack(list(simulated.values()), axis=1, dtype=float)
-
     def information(self, draws: Parameters, shares: Shares) -> tuple[Sequence[Hashable], Array]:
-        """The mean divergence of p(y | x) from p(y), by Monte Carlo."""
-        n_classes = shares.shape[1]
-        each = max(_INFORMATION_ROWS // n_classes, 20)
-        outcome = np.repeat(np.arange(n_classes), each)
-
-        def at(draw: int) -> Array:
-            parameters, share = {name: value[draw] for name, value in draws.items()}, shares[draw]
-            given_x = softmax(self.kernel.at(parameters).terms(self.typical(parameters, outcome)) + log(share), axis=-1)
-            return share[outcome] @ rel_entr(given_x, share).sum(axis=-1) / each
-
-        return self.encoder.columns, np.array([at(draw) for draw in range(len(shares))])
+        return self.encoder.columns, information_by_simulation(self, draws, shares)
 
     def ranges_around(
         self, mean: ClassByColumn, sd: ClassByColumn, n: ClassByColumn
@@ -96,6 +80,31 @@ class NumericLikelihood[S: Statistics, P](Likelihood[Numbers, S, P]):
         low = (mean - reach).min(axis=0, where=n > 0, initial=np.inf).tolist()
         high = (mean + reach).max(axis=0, where=n > 0, initial=-np.inf).tolist()
         return {self.encoder.columns[j]: (low[j], high[j]) for j in np.flatnonzero(self.encoder.varies).tolist()}
+
+
+def information_by_simulation(
+    likelihood: Likelihood,
+    draws: Parameters,
+    shares: Shares,
+    typical: Callable[[Parameters, PerRow], Values] | None = None,
+) -> Array:
+    """The mean divergence of p(y | x) from p(y), over cells that are `typical` of each class."""
+    n_classes = shares.shape[1]
+    each = max(_INFORMATION_ROWS // n_classes, 20)
+    outcome = np.repeat(np.arange(n_classes), each)
+
+    def simulated(parameters: Parameters, outcome: PerRow) -> Values:
+        # The same random numbers for every draw keep simulation noise out of the interval.
+        return np.stack(
+            list(likelihood.simulate(np.random.default_rng(0), parameters, outcome).values()), axis=1, dtype=float
+        )
+
+    def at(draw: int) -> Array:
+        parameters, share = {name: value[draw] for name, value in draws.items()}, shares[draw]
+        terms = likelihood.kernel.at(parameters).terms((typical or simulated)(parameters, outcome))
+        return share[outcome] @ rel_entr(softmax(terms + log(share), axis=-1), share).sum(axis=-1) / each
+
+    return np.array([at(draw) for draw in range(len(shares))])
 
 
 def widened(lowest: float, highest: float) -> tuple[float, float]:

@@ -45,7 +45,7 @@ class Part(ABC):
 
     @property
     def column(self) -> Column:
-        return self.likelihood.encoder.terms[self.index]
+        return self.likelihood.encoder.term_of(self.index)
 
     @property
     def site(self) -> str:

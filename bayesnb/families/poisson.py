@@ -62,7 +62,7 @@ class Poisson(Family):
             return encoder, totals
         return replace(encoder, constant=np.where(varies, np.nan, 0.0)), totals._replace(n=totals.n * varies)
 
-    def resolve_prior(self, totals: Totals, context: Context) -> Gamma:
+    def resolve_prior(self, encoder: Any, totals: Totals, context: Context) -> Gamma:
         default = Gamma(_DEFAULT_SHAPE, ratio(_DEFAULT_SHAPE, totals.pooled().mean, 1.0))
         return fill_in(self.prior if isinstance(self.prior, Gamma) else None, default, context.classes)
 

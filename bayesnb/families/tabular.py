@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,16 +11,13 @@ from scipy.special import rel_entr
 from bayesnb.backend.arrays import (
     ROUNDING,
     Array,
-    ClassByCell,
     Shares,
     Terms,
     Values,
     append_zero,
     log,
-    ratio,
-    remainder,
 )
-from bayesnb.backend.deferred import dist
+from bayesnb.backend.deferred import dist, is_distribution
 from bayesnb.conjugate.dirichlet import Beta, Counts, Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.conjugate.rules import Rule
@@ -33,22 +30,32 @@ from bayesnb.families.base import Context, Family, Likelihood, Removal
 from bayesnb.families.part import Observed, Part, Variable
 from bayesnb.limits import check_array_size
 from bayesnb.priors.options import check_choice, check_concentration
-from bayesnb.priors.smoothing import LearnedSmoothing, is_learned, table_prior
-from bayesnb.scoring.base import Kernel, Scorer, with_own_class
+from bayesnb.priors.shrinkage import Borrowed, Evidence, Shrinkage, pooled_base
+from bayesnb.priors.smoothing import LearnedSmoothing, is_learned
+from bayesnb.scoring.base import Kernel, Scorer
 from bayesnb.scoring.tables import TableKernel
+
+# Imaginary rows for each level and class, on average.
+_IMAGINARY_ROWS = 0.5
 
 
 @dataclass(frozen=True, kw_only=True)
 class TableFamily(Family):
-    # With this default MAP is Laplace smoothing.
+    """By default tables shrink towards their pooled frequencies. A stated concentration is shared uniformly."""
+
+    # Where only a base is stated. With this default MAP is Laplace smoothing.
     default_concentration: ClassVar[float] = 2.0
+    shrinks_by_default: ClassVar[bool] = True
+    # So many levels settle the evidence. Those of a larger table are taken at even steps, with all the rest as one.
+    telling_levels: ClassVar[float] = 1024
 
     concentration: Any = None
-    base: str = "uniform"
+    base: str | None = None
 
     def __post_init__(self) -> None:
         check_concentration(self.concentration)
-        check_choice("base", self.base, ("uniform", "pooled", "learned"))
+        if self.base is not None:
+            check_choice("base", self.base, ("uniform", "pooled", "learned"))
 
     @staticmethod
     def distribution(prob: Array) -> "dist.Distribution":
@@ -65,9 +72,25 @@ class TableFamily(Family):
         check_table_size(encoder, membership.n_classes, len(encoder.tables.owner))
         return counts_of(cells, membership, encoder.tables)
 
-    def resolve_prior(self, counts: Counts, context: Context) -> Dirichlet:
-        concentration = self.default_concentration if self.concentration is None else self.concentration
-        return table_prior(counts, concentration, self.base, context.floor)
+    def resolve_prior(self, encoder: Any, counts: Counts, context: Context) -> Dirichlet:
+        return Dirichlet(
+            np.broadcast_to(self.shrinkage(encoder, counts, context).concentration(), counts.n.shape), counts.tables
+        )
+
+    def shrinkage(self, encoder: Any, counts: Counts, context: Context) -> Shrinkage:
+        """What is to be learned stands at 1 here."""
+        is_default = self.shrinks_by_default and self.concentration is None and self.base in (None, "pooled")
+        is_pooled = is_default or self.base == "pooled"
+        base = pooled_base(counts) if is_pooled else np.ones(len(counts.tables.owner))
+        borrowed = self.borrowed(encoder, counts) if is_default else Borrowed(np.zeros(()), 0.0, 0.0)
+        if is_default or isinstance(self.concentration, str):
+            evidence = Evidence.of(counts, base, is_pooled=is_pooled, most_levels=self.telling_levels)
+            return Shrinkage(counts, context.floor, borrowed, base, evidence)
+        stated = 1.0 if is_distribution(self.concentration) else self.concentration or self.default_concentration
+        return Shrinkage(counts, stated * base, borrowed, base, None)
+
+    def borrowed(self, encoder: Any, counts: Counts) -> Borrowed:
+        return Borrowed.from_all(counts, _IMAGINARY_ROWS)
 
 
 class TablePart(Part):
@@ -166,37 +189,45 @@ class DirichletLikelihood[E: Encoder](Likelihood[E, Counts, Dirichlet]):
     def information(self, draws: Parameters, shares: Shares) -> tuple[Sequence[Hashable], Array]:
         return self.encoder.columns, self.statistics.tables.sum(cell_information(draws, shares))
 
+    def shrinkage(self, rule: Rule) -> Shrinkage:
+        """How the prior follows from the counts. One settled otherwise, or that the rule ignores, stays fixed."""
+        shrinkage = self.family.shrinkage(self.encoder, self.statistics, self.context)
+        if np.any(rule.pseudo_counts(self.factors[""])) and np.allclose(
+            shrinkage.concentration(), self.prior.concentration
+        ):
+            return shrinkage
+        return shrinkage._replace(borrowed=Borrowed(np.zeros(()), 0.0, 0.0), evidence=None)
+
     def left_out_of_tables(
-        self, removed: Membership, cells: Values, rule: Rule, is_declared: Array, log_offset: Array
-    ) -> Terms:
-        """For indices into the tables. The work is by kind of row where that is less than by row."""
-        sizes, size = np.unique(removed.copies, return_inverse=True)
-        n_classes, slots = removed.n_classes, len(is_declared) + 1
+        self, rule: Rule, is_declared: Array, log_offset: Array
+    ) -> Callable[[Membership, Values], Terms]:
+        """For indices into the tables."""
+        shrinkage, weights = self.shrinkage(rule), self.statistics.n + rule.pseudo_counts(self.factors[""])
+        # A level that only this row has was never seen by the refit.
+        seen = append_zero(np.where(is_declared, np.inf, self.statistics.n.sum(axis=0)))
 
         def by_row(removed: Membership, cells: Values) -> Terms:
-            terms = _left_out(self.statistics, self.statistics.n + rule.pseudo_counts(self.prior), removed, cells)
-            terms += append_zero(log_offset)[cells][..., None]
-            # A level that only this row has was never seen by the refit.
-            seen = append_zero(np.where(is_declared, np.inf, self.statistics.n.sum(axis=0)))
-            terms[seen[cells] * (1 - ROUNDING) <= removed.copies[:, None]] = 0
+            if not len(is_declared):
+                return np.zeros((*cells.shape, removed.n_classes))
+            copies = removed.copies[:, None]
+            terms = (
+                log(shrinkage.left_out(weights, removed.outcome[:, None], copies, cells)) + log_offset[cells][..., None]
+            )
+            terms[seen[cells] * (1 - ROUNDING) <= copies] = 0
             return terms
 
-        if 2 * len(sizes) * n_classes * slots > cells.size:
-            return by_row(removed, cells)
-        # Rows of one class and weight score alike, so each such kind is scored once, in every cell.
-        kinds = Membership(np.tile(np.arange(n_classes), len(sizes)), np.repeat(sizes, n_classes), n_classes)
-        table = by_row(kinds, np.tile(np.arange(-1, slots - 1), (kinds.n_rows, 1)))
-        first = (size * n_classes + removed.outcome) * slots + 1
-        return table.reshape(-1, n_classes).take(cells.T + first, axis=0).swapaxes(0, 1)
+        return partial(_by_kind, by_row, len(is_declared) + 1)
 
 
-def _left_out(counts: Counts, weights: ClassByCell, removed: Membership, cells: Values) -> Terms:
-    tables, outcome, copies = counts.tables, removed.outcome[:, None], removed.copies[:, None]
-    terms = TableKernel().at({"log_prob": log(tables.normalise(weights))}).terms(cells)
-    table = np.append(tables.owner, 0)[cells]
-    level, total = append_zero(weights)[outcome, cells], tables.sum(weights)[outcome, table]
-    own = ratio(remainder(level, copies), remainder(total, copies), 1 / np.maximum(tables.sizes, 1)[table])
-    return with_own_class(terms, removed.outcome, log(own))
+def _by_kind(by_row: Callable[[Membership, Values], Terms], slots: int, removed: Membership, cells: Values) -> Terms:
+    (sizes, size), n_classes = np.unique(removed.copies, return_inverse=True), removed.n_classes
+    if 2 * len(sizes) * n_classes * slots > cells.size:
+        return by_row(removed, cells)
+    # Rows of one class and weight score alike, so each such kind is scored once, in every cell.
+    kinds = Membership(np.tile(np.arange(n_classes), len(sizes)), np.repeat(sizes, n_classes), n_classes)
+    table = by_row(kinds, np.tile(np.arange(-1, slots - 1), (kinds.n_rows, 1)))
+    first = (size * n_classes + removed.outcome) * slots + 1
+    return table.reshape(-1, n_classes).take(cells.T + first, axis=0).swapaxes(0, 1)
 
 
 class TableLikelihood[E: Tabular](DirichletLikelihood[E]):
@@ -215,11 +246,13 @@ class TableLikelihood[E: Tabular](DirichletLikelihood[E]):
     def kernel(self) -> Kernel:
         return TableKernel(self.encoder.log_offset)
 
+    def counts_as_seen(self) -> Array:
+        """Whether each cell would stay in the model without any row."""
+        return self.encoder.is_declared
+
     def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:
-        is_declared, log_offset = self.encoder.is_declared, self.encoder.log_offset
-        return lambda rows: self.left_out_of_tables(
-            removal.removed.rows(rows), read(rows), rule, is_declared, log_offset
-        )
+        terms = self.left_out_of_tables(rule, self.counts_as_seen(), self.encoder.log_offset)
+        return lambda rows: terms(removal.removed.rows(rows), read(rows))
 
 
 def cell_information(draws: Parameters, shares: Shares) -> Array:

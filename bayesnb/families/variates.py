@@ -29,6 +29,8 @@ def variates(
                 return rng.normal(own(declared.loc), own(declared.scale))
             case dist.Poisson:
                 return rng.poisson(own(declared.rate))
+            case dist.NegativeBinomialProbs:
+                return rng.negative_binomial(own(declared.total_count), 1 - own(declared.probs))
             case dist.BernoulliProbs:
                 return (rng.random(len(outcome)) < own(declared.probs)).astype(int)
             case dist.CategoricalProbs:

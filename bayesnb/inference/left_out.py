@@ -11,6 +11,7 @@ from bayesnb.counting import Membership
 from bayesnb.encoding.source import Source
 from bayesnb.families.base import Removal
 from bayesnb.inference.fit import Fit
+from bayesnb.model.joint import CLASS
 
 
 def left_out_joint(fit: Fit, source: Source, membership: Membership) -> Callable[[slice], Scores]:
@@ -37,7 +38,7 @@ def _log_shares(fit: Fit, removed: Membership) -> Scores:
     taken, prior = np.zeros((removed.n_rows, removed.n_classes)), fit.joint.class_prior
     taken[np.arange(removed.n_rows), removed.outcome] = removed.copies
     counts = remainder(fit.joint.class_counts, taken)
-    weights = counts + fit.rule.pseudo_counts(prior) if isinstance(prior, Dirichlet) else prior
+    weights = counts + fit.rule.pseudo_counts(fit.joint.factors[CLASS]) if isinstance(prior, Dirichlet) else prior
     # A refit has never heard of a class whose only row this is.
     weights = np.where((taken > 0) & (counts == 0), 0.0, weights)
     return log(ratio(weights, weights.sum(axis=1, keepdims=True)))

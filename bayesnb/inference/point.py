@@ -67,7 +67,7 @@ def estimate_factor(factor: Factor, rule: PointRule) -> Parameters:
 
 
 def _mle(factor: Factor) -> Parameters:
-    return factor.statistics.mle() if isinstance(factor.statistics, Sufficient) else _search(factor, prior=False)
+    return factor.mle() if isinstance(factor.statistics, Sufficient) else _search(factor, prior=False)
 
 
 def _mode(factor: Factor) -> Parameters:

@@ -13,7 +13,7 @@ from bayesnb.conjugate.rules import EXACT, Rule
 from bayesnb.encoding.base import Encoder
 from bayesnb.errors import UnavailableError, listed
 from bayesnb.families.base import Context, Family, Likelihood
-from bayesnb.model.assumptions import Assumptions
+from bayesnb.model.assumptions import UNIFORM, Assumptions
 from bayesnb.model.tally import Tally
 
 # The name of the class probabilities among the factors and the parameters.
@@ -44,9 +44,9 @@ class Joint:
         for (name, family, context), block in zip(_settings(tally, assumptions, rule), effective.blocks, strict=True):
             encoder, statistics = family.modelled(block.encoder, block.statistics, context)
             likelihoods[name] = family.likelihood(
-                family, encoder, statistics, family.resolve_prior(statistics, context), context
+                family, encoder, statistics, family.resolve_prior(encoder, statistics, context), context
             )
-        joint = cls(tally, assumptions, assumptions.of_classes(tally.classes), effective.class_counts, likelihoods)
+        joint = cls(tally, assumptions, _class_prior(tally, assumptions), effective.class_counts, likelihoods)
         # A prior that does not suit the classes should fail now, not at the first prediction.
         _ = joint.factors
         return joint
@@ -123,6 +123,13 @@ class Joint:
 
     def log_evidence(self) -> float:
         return self.log_constant() + sum(factor.log_evidence() for factor in self.factors.values())
+
+
+def _class_prior(tally: Tally, assumptions: Assumptions) -> Dirichlet | PerClass:
+    is_unstated = assumptions.class_prior is None and assumptions.class_concentration is None
+    if is_unstated and tally.blocks and not any(block.family.uses_class_prior for block in tally.blocks):
+        assumptions = assumptions._replace(class_prior=UNIFORM)
+    return assumptions.of_classes(tally.classes)
 
 
 def _settings(tally: Tally, assumptions: Assumptions, rule: Rule) -> Iterator[tuple[str, Family, Context]]:

@@ -9,13 +9,19 @@ import numpy as np
 
 from bayesnb.backend.arrays import PerClass, append_zero
 from bayesnb.backend.executor import ON_HOST
-from bayesnb.conjugate.factor import Statistics
+from bayesnb.conjugate.factor import NegativeCountError, Statistics, settle
 from bayesnb.counting import Membership, SoftMembership, effective_scale
 from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.order import in_order, places
 from bayesnb.encoding.source import Cells, Reader, Source
+from bayesnb.errors import InputError, listed
 from bayesnb.families.base import Family
 from bayesnb.limits import check_array_size
+
+_NEVER_LEARNED = (
+    "Some of these rows were never learned: without them {} would be negative. "
+    "Pass the values, labels and weights that the rows were learned with."
+)
 
 
 class Block(NamedTuple):
@@ -28,6 +34,15 @@ class Block(NamedTuple):
     def merge(self, other: Self) -> Self:
         """A block of the rows of both, whose classes are already aligned."""
         return type(self)(self.family, *self.encoder.merge(self.statistics, other.encoder, other.statistics))
+
+    def without(self, other: Self, n_classes: int) -> Self:
+        """A block without the rows of the other, whose classes are already aligned."""
+        _, size = self.encoder.merge(self.statistics, other.encoder, other.statistics.scaled(np.zeros(n_classes)))
+        encoder, left = self.encoder.merge(self.statistics, other.encoder, other.statistics.scaled(-np.ones(n_classes)))
+        try:
+            return type(self)(self.family, *encoder.pruned(left.settled(size)))
+        except NegativeCountError:
+            raise InputError(_NEVER_LEARNED.format(f"the statistics of {listed(encoder.columns, 3)}")) from None
 
 
 class Encoded(NamedTuple):
@@ -93,6 +108,27 @@ class Tally:
         blocks = (block.merge(twin) for block, twin in zip(ours.blocks, theirs.blocks, strict=True))
         counts, squares = ours.class_counts + theirs.class_counts, ours.squares + theirs.squares
         return type(self)(tuple(classes), counts, tuple(blocks), squares, self.is_sampled or other.is_sampled)
+
+    def without(self, other: Self) -> Self:
+        """The tally before the other's rows were merged in. A class that loses its last row goes too."""
+        classes = in_order({*self.classes, *other.classes})
+        ours, theirs = self.for_classes(classes), other.for_classes(classes)
+        try:
+            counts = settle(ours.class_counts - theirs.class_counts, ours.class_counts)
+        except NegativeCountError:
+            label = classes[int(np.argmin(ours.class_counts - theirs.class_counts))]
+            raise InputError(_NEVER_LEARNED.format(f"the count of class {label!r}")) from None
+        if not counts.any():
+            raise InputError("A model cannot forget all its rows. Start a new one instead.")
+        kept = np.flatnonzero((counts > 0) | (theirs.class_counts == 0))
+        blocks = [block.without(twin, len(classes)) for block, twin in zip(ours.blocks, theirs.blocks, strict=True)]
+        return type(self)(
+            tuple(classes[k] for k in kept),
+            counts[kept],
+            tuple(block._replace(statistics=block.statistics.for_classes(kept)) for block in blocks),
+            np.maximum(ours.squares - theirs.squares, 0)[kept],
+            self.is_sampled,
+        )
 
 
 def count[S: Statistics](

@@ -1,9 +1,8 @@
-"""How much to smooth probability tables: a fixed amount, the best by the evidence, or a learned one."""
+"""Smoothing of probability tables that is learned: a prior on their concentration, their base, or both."""
 
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import gammaln
 
 from bayesnb.backend.arrays import Array, namespace
 from bayesnb.backend.deferred import dist, is_distribution, jax, numpyro
@@ -13,55 +12,9 @@ from bayesnb.conjugate.factor import Factor, Name, Parameters, Reduced
 from bayesnb.conjugate.tables import Tables
 from bayesnb.priors.stated import Stated
 
-# The search for a concentration covers 2^-7 to 2^11 above its floor.
-_SEARCH_CENTRE, _SEARCH_REACH = 2.0, 9.0
-
-
-def table_prior(counts: Counts, concentration: Any, base: str = "uniform", floor: float = 0.0) -> Dirichlet:
-    """The prior on a block's tables, less whatever is to be learned. `concentration` is the mean over a table's levels.
-
-    `base` shares it among the levels: "uniform", "pooled" (as the levels occur in all classes together)
-    or "learned". `floor` bounds the search of `concentration="auto"` from below.
-    """
-    tables = counts.tables
-    measure = np.ones(len(tables.owner))
-    if base == "pooled":
-        measure = tables.normalise(counts.n.sum(axis=0) + 1) * tables.spread(tables.sizes)
-    if isinstance(concentration, str):
-        concentration = tables.spread(best_concentration(counts, measure, floor))
-    fixed = measure if is_distribution(concentration) else concentration * measure
-    return Dirichlet(np.broadcast_to(fixed, counts.n.shape), tables)
-
 
 def is_learned(concentration: object, base: str) -> bool:
     return base == "learned" or is_distribution(concentration)
-
-
-def best_concentration(counts: Counts, measure: Array, floor: float) -> Array:
-    """For each table, the concentration of the highest evidence, by ever finer grids."""
-    tables = counts.tables
-    # Empty cells add nothing to the evidence, and cells that are alike are counted once.
-    label, cell = np.nonzero(counts.n)
-    n, weight, owner = counts.n[label, cell], measure[cell], tables.owner[cell]
-    order = np.lexsort((n, weight, owner))
-    n, weight, owner = n[order], weight[order], owner[order]
-    first = np.flatnonzero(np.diff([n, weight, owner], prepend=-1).any(axis=0))
-    n, weight, owner, copies = n[first], weight[first], owner[first], np.diff(first, append=len(order))
-    totals, sizes = tables.sum(counts.n), np.maximum(tables.sizes, 1)
-
-    def log_evidence(exponent: Array) -> Array:
-        concentration = floor + 2**exponent
-        alpha, total = concentration[owner] * weight, concentration * sizes
-        cells = np.bincount(owner, copies * (gammaln(alpha + n) - gammaln(alpha)), len(sizes))
-        # Where the evidence is flat, as with one row a class, the last term settles the tie.
-        return cells - (gammaln(total + totals) - gammaln(total)).sum(axis=0) - 1e-6 * exponent**2
-
-    best = np.full(len(sizes), _SEARCH_CENTRE)
-    for reach in _SEARCH_REACH / 4.0 ** np.arange(5):
-        grid = best + np.linspace(-reach, reach, 9)[:, None]
-        grid = grid.clip(_SEARCH_CENTRE - _SEARCH_REACH, _SEARCH_CENTRE + _SEARCH_REACH)
-        best = grid[np.argmax([log_evidence(exponent) for exponent in grid], axis=0), np.arange(len(sizes))]
-    return floor + 2**best
 
 
 class Collapsed(NamedTuple):

@@ -4,9 +4,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import betaln, gammaln
 
-from bayesnb.backend.arrays import Array, ClassByColumn, PerColumn, Scores, Terms, Values, namespace, special
+from bayesnb.backend.arrays import (
+    Array,
+    ClassByCell,
+    ClassByColumn,
+    PerColumn,
+    Real,
+    Scores,
+    Terms,
+    Values,
+    namespace,
+    special,
+)
 from bayesnb.backend.executor import ON_HOST, Executor
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.scoring.base import Scorer
@@ -50,3 +61,42 @@ class PoissonKernel(NamedTuple):
 
     def at(self, parameters: Parameters) -> CountDensity:
         return CountDensity(self.varies, parameters["rate"])
+
+
+def log_coefficient(x: Array, size: Real) -> Array:
+    """log C(x + size − 1, x)"""
+    log_gamma = special(x, size).gammaln
+    return log_gamma(x + size) - log_gamma(size) - log_gamma(x + 1)
+
+
+@dataclass(frozen=True)
+class NegativeBinomialDensity(Scorer):
+    varies: PerColumn
+    size: PerColumn
+    # For each column two cells, of stopping and of going on: here their log probabilities.
+    table: ClassByCell
+
+    def log_runs(self, x: Array, size: Array, stop: Array, go: Array) -> Terms:
+        xp = namespace(x, go)
+        return size * stop + x * xp.where(x > 0, go, 0.0)
+
+    def terms(self, cells: Values) -> Terms:
+        xp = namespace(cells, self.table)
+        x, size = xp.nan_to_num(cells)[..., None], self.size[:, None]
+        density = log_coefficient(x, size) + self.log_runs(x, size, self.table[:, 0::2].T, self.table[:, 1::2].T)
+        return xp.where((~xp.isnan(cells) & self.varies)[..., None], density, 0.0)
+
+
+class BetaNegativeBinomial(NegativeBinomialDensity):
+    """Its table holds a Beta's concentrations."""
+
+    def log_runs(self, x: Array, size: Array, stop: Array, go: Array) -> Terms:
+        return betaln(stop + size, go + x) - betaln(stop, go)
+
+
+class NegativeBinomialKernel(NamedTuple):
+    varies: PerColumn
+    size: PerColumn
+
+    def at(self, parameters: Parameters) -> Scorer:
+        return NegativeBinomialDensity(self.varies, self.size, parameters["log_prob"])

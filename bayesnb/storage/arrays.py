@@ -4,6 +4,7 @@ from typing import Any
 
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.gamma import Gamma, Totals
+from bayesnb.conjugate.histograms import Histogram, Histograms
 from bayesnb.conjugate.normal_gamma import Moments, NormalGamma
 from bayesnb.conjugate.tables import Tables
 from bayesnb.families.custom import Rows, Scale
@@ -16,6 +17,8 @@ _KINDS: dict[str, tuple[type, tuple[str, ...]]] = {
     "moments": (Moments, ("count", "mean", "centred_squares")),
     "totals": (Totals, ("count", "sum", "sum_of_log_factorials")),
     "amounts": (AmountStatistics, ("zeros", "logarithms")),
+    "histogram": (Histogram, ("value", "count", "dropped_bits")),
+    "histograms": (Histograms, ("columns", "most_exact")),
     "rows": (Rows, ("value", "class", "weight")),
     "dirichlet": (Dirichlet, ("concentration", "table_sizes")),
     "normal_gamma": (NormalGamma, ("mean", "strength", "shape", "rate")),
@@ -31,16 +34,20 @@ def describe(fields: Any) -> Any:
         return fields.sizes
     if not isinstance(fields, tuple):
         return fields
+    if type(fields) is tuple:
+        return list(map(describe, fields))
     name = _NAMES[type(fields)]
     return Section(type=name, **dict(zip(_KINDS[name][1], map(describe, fields), strict=True)))
 
 
 def restore(section: Any) -> Any:
+    if isinstance(section, list):
+        return tuple(map(restore, section))
     if not isinstance(section, Section):
         return section
     kind, keys = _KINDS[section["type"]]
     fields = kind(*(_tables(section, keys[0]) if key == "table_sizes" else restore(section[key]) for key in keys))
-    if len({field.shape for field in fields if hasattr(field, "ndim")}) > 1:
+    if len({field.shape[-1] for field in fields if hasattr(field, "ndim")}) > 1:
         raise ValueError("arrays of unequal shapes")
     return fields
 

@@ -9,9 +9,11 @@ from bayesnb.calibration import derived
 from bayesnb.encoding.amounts import Amounts
 from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.bins import Bins
+from bayesnb.encoding.dates import Calendar, DaysAndHours
 from bayesnb.encoding.flags import Flags
-from bayesnb.encoding.levels import Levels
-from bayesnb.encoding.numbers import Numbers, WholeNumbers
+from bayesnb.encoding.grid import Grid, Ruler
+from bayesnb.encoding.levels import Levels, OrderedLevels
+from bayesnb.encoding.numbers import Dispersed, DistinctNumbers, Numbers, WholeNumbers
 from bayesnb.encoding.source import Column
 from bayesnb.encoding.words import Vocabulary, WordCounts
 from bayesnb.families.custom import Supported
@@ -39,6 +41,23 @@ def describe(encoder: Encoder) -> Section:
             return Section(type="grids", grids=[list(map(_axis, grid)) for grid in encoder.columns], seen=encoder.seen)
         case Amounts():
             return section("amounts", constant=encoder.constant, has_zeros=encoder.has_zeros)
+        case DistinctNumbers():
+            return section("distinct_numbers")
+        case Dispersed():
+            return section(
+                "dispersed", size=encoder.size, log_coefficients=encoder.log_coefficients, constant=encoder.constant
+            )
+        case Grid():
+            return section(
+                "grid", edges=[one.edges for one in encoder.rulers], spikes=[one.spikes for one in encoder.rulers]
+            )
+        case DaysAndHours():
+            return section("days_and_hours", day_first=list(encoder.day_first))
+        case Calendar():
+            tables = [Section(column=j, cycle=cycle) for j, cycle in encoder.channels]
+            return section(
+                "calendar", tables=tables, day_first=list(encoder.day_first), last_day=list(encoder.last_day)
+            )
         case Supported():
             return section("supported_numbers", parameters=list(encoder.names))
         case Numbers():
@@ -46,7 +65,11 @@ def describe(encoder: Encoder) -> Section:
                 "whole_numbers" if isinstance(encoder, WholeNumbers) else "numbers", constant=encoder.constant
             )
         case Levels():
-            return section("levels", levels=list(map(list, encoder.levels)), declared=list(encoder.n_declared))
+            return section(
+                "ordered_levels" if isinstance(encoder, OrderedLevels) else "levels",
+                levels=list(map(list, encoder.levels)),
+                declared=list(encoder.n_declared),
+            )
         case Bins():
             return section("bins", edges=list(encoder.edges), bins=encoder.n_bins)
         case Flags():
@@ -83,6 +106,19 @@ def restore(section: Section, family: Any) -> Encoder:
             return Levels(
                 columns, tuple(map(tuple, section["levels"])), tuple(section["declared"]), family.missing == "level"
             )
+        case "ordered_levels":
+            return OrderedLevels(columns, tuple(map(tuple, section["levels"])), tuple(section["declared"]))
+        case "distinct_numbers":
+            return DistinctNumbers(columns)
+        case "dispersed":
+            return Dispersed(columns, section["size"], section["log_coefficients"], constant=section["constant"])
+        case "grid":
+            return Grid.of(columns, list(map(Ruler, section["edges"], section["spikes"])))
+        case "days_and_hours":
+            return DaysAndHours(columns, tuple(section["day_first"]))
+        case "calendar":
+            channels = [(table["column"], table["cycle"]) for table in section["tables"]]
+            return Calendar.of(columns, channels, section["day_first"], section["last_day"])
         case "bins":
             return Bins.of(columns, section["edges"], section["bins"])
         case "flags":
@@ -91,7 +127,9 @@ def restore(section: Section, family: Any) -> Encoder:
             return WordCounts(columns, section["name"])
         case "words":
             words = pa.array(section["words"], pa.large_string())
-            return Vocabulary(columns, words, family.ngrams, family.min_count, family.presence, section["rare_words"])
+            return Vocabulary(
+                columns, words, family.splitting, family.min_count, family.presence, section["rare_words"]
+            )
     raise KeyError(section["type"])
 
 

@@ -72,8 +72,8 @@ def _taken_apart(value: Any) -> tuple[str, list[Any]]:
         return "distribution", [name, Section(arguments)]
     if callable(value):
         raise InputError(
-            f"a prior is the function {getattr(value, '__name__', value)}, and a model file holds no code. "
-            "State it as a NumPyro distribution."
+            f"an option is the function {getattr(value, '__name__', value)}, and a model file holds no code. "
+            "State a prior as a NumPyro distribution. For a tokenizer, split the text beforehand or use pickle."
         )
     raise InputError(
         f"it holds {value!r:.60}, and a model file has no place for a {type(value).__name__}. "
