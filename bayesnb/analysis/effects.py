@@ -1,5 +1,6 @@
 """What the calibrated model learned: its terms, how much each tells, and the effect of each."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import product
 
@@ -18,6 +19,7 @@ from bayesnb.calibration.effects import Grid
 from bayesnb.calibration.predictor import Calibrated, joint_name
 from bayesnb.data.schema import Schema
 from bayesnb.encoding.base import CONSTANT
+from bayesnb.encoding.dates import Calendar
 from bayesnb.encoding.order import as_objects
 from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError, UnavailableError, listed
@@ -34,11 +36,11 @@ def summarise(fit: Calibrated, schema: Schema, prob: float) -> pd.DataFrame:
         zip(fit.columns[1:], design.effects[1:], design.terms[1:], _strengths(fit)[1:], strict=True),
         key=lambda one: order.get(one[0][0], -1) if len(one[0]) == 1 else len(order),
     ):
-        name = joint_name(columns)
+        name, cycles = joint_name(columns), [fit.inputs.measures[axis].cycle for axis in effect.grid.columns]
         readings = zip(effect.readings, posterior.weight[own], lower[own], upper[own], strict=True)
         views = [("ramp" if view.startswith("ramp ") else view, *values) for (view, _), *values in readings]
-        for view in views or [("jump", np.nan, np.nan, np.nan)]:
-            rows.append((name, *view, strength, notes.pop(name, "")))
+        for view, *weights in views or [("jump", np.nan, np.nan, np.nan)]:
+            rows.append((name, " ".join(filter(None, [*cycles, view])), *weights, strength, notes.pop(name, "")))
     used = {column for columns in fit.columns for column in columns}
     used |= {column for block in _whole_blocks(fit) for column in fit.inputs.encoder(block).columns}
     unused = CONSTANT if not np.isnan(posterior.spread).any() else "has no weight"
@@ -69,14 +71,15 @@ def ranking(fit: Calibrated, prob: float, draws: int | None) -> pd.DataFrame:
 
 def effect(fit: Calibrated, columns: Sequence[Column], prob: float, draws: int | None) -> pd.DataFrame:
     _require_effects(fit, "effect")
-    posterior, terms = fit.posterior, fit.posterior.on_grid.values()
-    indices = next((own for own in terms if set(fit.columns[own[0]]) == set(columns)), None)
-    if indices is None:
-        known = dict.fromkeys(joint_name(fit.columns[own[0]]) for own in terms)
+    posterior = fit.posterior
+    names = next((list(own) for own in fit.readable if Counter(own) == Counter(columns)), None)
+    if names is None:
+        known = list(map(joint_name, fit.readable))
         raise InputError(
-            f"The model has no effect of {listed(columns) or 'nothing'}. It has those of {listed(list(known), 12)}. "
+            f"The model has no effect of {listed(columns) or 'nothing'}. It has those of {listed(known, 12)}. "
             "To add a pair, name it in pairs=."
         )
+    indices = posterior.on_grid[fit.readable[tuple(names)]]
     grid = posterior.design.effects[indices[0]].grid
     count = draw_count(fit.n_draws, draws, affordable_draws(grid.size * len(fit.classes), DEFAULT_DRAWS))
     estimate, drawn = (
@@ -86,13 +89,10 @@ def effect(fit: Calibrated, columns: Sequence[Column], prob: float, draws: int |
     outcomes = fit.classes[-posterior.design.n_outputs :]
     cells = (cell for cell, is_known in zip(product(*_cell_names(fit, grid)), grid.known, strict=True) if is_known)
     index = pd.DataFrame([(*cell, outcome) for cell in cells for outcome in outcomes])
-    names = [*(fit.inputs.measures[axis].column for axis in grid.columns), "outcome"]
     values = {"estimate": estimate.ravel(), "lower": lower.ravel(), "upper": upper.ravel()}
     values["rows"] = posterior.masses[indices[0]][grid.known].repeat(len(outcomes))
-    table = pd.DataFrame(values, pd.MultiIndex.from_frame(index, names=names))
-    return (
-        table.reorder_levels([*map(names.index, columns), len(names) - 1]) if len(columns) == len(names) - 1 else table
-    )
+    table = pd.DataFrame(values, pd.MultiIndex.from_frame(index, names=[*names, "outcome"]))
+    return table.reorder_levels([*map(names.index, columns), len(names)])
 
 
 def _require_effects(fit: Calibrated, what: str) -> None:
@@ -123,6 +123,8 @@ def _cell_names(fit: Calibrated, grid: Grid) -> Iterator[list[Hashable]]:
         if measure.numbers is None:
             mass, own = axis.share[:-2], merged[:-2]
             names = list(np.bincount(own, mass * np.asarray(axis.centre)) / np.bincount(own, mass))
+            if isinstance(fit.inputs.encoder(measure.block), Calendar):
+                names = list(pd.to_datetime(np.round(names), unit="s"))
         else:
             levels = as_objects(fit.inputs.levels(measure))[: len(measure.numbers)]
             cell = merged[axis.cells(measure.numbers)]

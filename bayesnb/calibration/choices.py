@@ -1,6 +1,6 @@
 """What the user's settings make of each column: how it is read, what it pairs with, and which way it runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -11,7 +11,9 @@ from bayesnb.calibration.densities import COLUMN_LIMIT, WHOLE, Term
 from bayesnb.calibration.fitting import Outline
 from bayesnb.calibration.inputs import Inputs, Measure
 from bayesnb.data.schema import Features, Group, Schema
+from bayesnb.encoding.dates import Calendar
 from bayesnb.encoding.flags import Flags
+from bayesnb.encoding.levels import OrderedLevels
 from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError, listed
 from bayesnb.families.base import Family
@@ -58,19 +60,30 @@ class Choices(NamedTuple):
         bags, terms = [], []
         for block, likelihood in enumerate(tables.likelihoods):
             family, encoder = likelihood.family, likelihood.encoder
-            if family.bag_of_words:
+            if family.bag_of_words and family.uses_class_prior:
                 bags.append(block)
-                continue
-            if self.is_sparse:
+            elif family.bag_of_words:
+                terms.append(Term(tuple(encoder.terms), (block, WHOLE), damping=0.5))
+            elif self.is_sparse:
                 terms.append(Term(("columns",), (block, WHOLE)))
-                continue
-            for position, column in enumerate(encoder.columns):
-                stated, measure = self._stated(column), Measure(column, block, position)
-                measures.append(measure if family.numeric else _of_levels(measure, encoder, stated is None))
+            else:
+                measures += self._measures(block, family, encoder)
                 # Levels have their table in any case, so only options of the user's own call for another.
-                if family.numeric or isinstance(stated, Family):
-                    terms.append(Term((column,), (block, position), COLUMN_LIMIT))
+                terms += [
+                    Term((column,), (block, position), COLUMN_LIMIT)
+                    for position, column in enumerate(encoder.columns)
+                    if family.numeric or isinstance(self._stated(column), Family)
+                ]
         return Inputs(tables, tuple(measures), tuple(bags), tuple(terms))
+
+    def _measures(self, block: int, family: Family, encoder: Any) -> Iterator[Measure]:
+        for position, column in enumerate(encoder.columns):
+            measure = Measure(column, block, position)
+            yield measure if family.numeric or isinstance(encoder, Calendar) else _of_levels(measure, encoder)
+        for table, (position, cycle) in enumerate(encoder.channels if isinstance(encoder, Calendar) else ()):
+            # A cycle would undo a monotone course.
+            if (column := encoder.columns[position]) not in (self.monotone or ()):
+                yield Measure(column, block, table, np.arange(len(encoder.levels[table]), dtype=float), cycle=cycle)
 
     def outline(self, inputs: Inputs) -> Outline:
         index = {measure.column: place for place, measure in reversed(list(enumerate(inputs.measures)))}
@@ -127,7 +140,10 @@ class Choices(NamedTuple):
         return {index[column]: int(sign) for column, sign in given.items() if column in index}
 
 
-def _of_levels(measure: Measure, encoder: Any, is_inferred: bool) -> Measure:
+def _of_levels(measure: Measure, encoder: Any) -> Measure:
+    """Ordered levels lie at their numbers, or else at their places. Two numbers are in order whatever they mean."""
     levels = [level for level in encoder.levels[measure.position] if level is not None]
-    is_number = is_inferred and not encoder.n_declared[measure.position] and all(isinstance(x, Real) for x in levels)
-    return measure._replace(numbers=np.array(levels if is_number else range(len(levels)), float), is_ordered=is_number)
+    are_numbers = not encoder.n_declared[measure.position] and all(isinstance(level, Real) for level in levels)
+    is_ordered = isinstance(encoder, OrderedLevels) or (are_numbers and len(levels) <= 2)
+    numbers = np.array(levels if is_ordered and are_numbers else range(len(levels)), float)
+    return measure._replace(numbers=numbers, is_ordered=is_ordered)

@@ -14,6 +14,7 @@ from bayesnb.conjugate.dirichlet import Dirichlet
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.conjugate.rules import EXACT
 from bayesnb.counting import Membership
+from bayesnb.encoding.channels import Channelled
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.families.base import Removal
 from bayesnb.inference.fit import Fit
@@ -87,6 +88,8 @@ class Densities:
     def _under(self, scorer: Scorer, block: int, read: Reader) -> Reader:
         if self._is_whole(block):
             return lambda rows: scorer.total(read(rows))[:, None]
+        if isinstance(encoder := self.tables.likelihoods[block].encoder, Channelled):
+            return lambda rows: encoder.by_column(scorer.terms(read(rows)))
         return lambda rows: scorer.terms(read(rows))
 
     def _read(self, source: Source, of_block: Callable[[int, Reader], Reader], count: int = 0) -> Reader:

@@ -11,6 +11,7 @@ from bayesnb.calibration.axes import UNSEEN, Axis
 from bayesnb.calibration.densities import Densities, Term, removal_of
 from bayesnb.counting import Membership
 from bayesnb.data.table import Table
+from bayesnb.encoding.dates import Calendar
 from bayesnb.encoding.source import Column, Reader
 from bayesnb.families.base import KnownLevels
 from bayesnb.families.numeric import widened
@@ -27,6 +28,12 @@ class Measure(NamedTuple):
     # For levels, the number that each stands for.
     numbers: Floats | None = None
     is_ordered: bool = True
+    # A date is measured as its moment, and again by each cycle of its calendar, such as "month".
+    cycle: str = ""
+
+    @property
+    def name(self) -> Column:
+        return f"{self.column} ({self.cycle})" if self.cycle else self.column
 
 
 class Piece(NamedTuple):
@@ -59,14 +66,15 @@ class Inputs:
 
     def values(self, table: Table) -> Callable[[slice], list[Floats]]:
         """For a slice of rows, each measure's numbers."""
-        by_block: dict[int | None, list[Measure]] = {}
-        for measure in self.measures:
-            by_block.setdefault(measure.block, []).append(measure)
-        readers = {block: _reader(table, self.encoder(block), own) for block, own in by_block.items()}
+        by_reader: dict[tuple[int | None, bool], list[Measure]] = {}
+        keys = [(measure.block, measure.numbers is None) for measure in self.measures]
+        for key, measure in zip(keys, self.measures, strict=True):
+            by_reader.setdefault(key, []).append(measure)
+        readers = {key: _reader(table, self.encoder(key[0]), own) for key, own in by_reader.items()}
 
         def values(rows: slice) -> list[Floats]:
-            found = {block: iter(read(rows)) for block, read in readers.items()}
-            return [next(found[measure.block]) for measure in self.measures]
+            found = {key: iter(read(rows)) for key, read in readers.items()}
+            return [next(found[key]) for key in keys]
 
         return values
 
@@ -111,8 +119,11 @@ class Inputs:
 
 
 def _reader(table: Table, encoder: Any, measures: Sequence[Measure]) -> Callable[[slice], list[Floats]]:
-    """Of measures that share a block."""
+    """Of measures that share a block, and are all of numbers or all of levels."""
     columns = [measure.column for measure in measures]
+    if measures[0].numbers is None and isinstance(encoder, Calendar):
+        moments = [table.dates(measure.column, encoder.day_first[measure.position]) for measure in measures]
+        return lambda rows: [own[rows] for own in moments]
     if measures[0].numbers is None:
         numbers = table.numbers(columns)
         return lambda rows: [encoder.comparable(x) if encoder else x for x in np.ascontiguousarray(numbers(rows).T)]

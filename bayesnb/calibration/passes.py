@@ -64,9 +64,10 @@ def moments(chunk: Chunk, tables: Floats, weight: Floats) -> list[Floats]:
 
 
 def by_cell(chunk: Chunk, tables: Floats, weight: Floats) -> list[Floats]:
-    """The residuals and the curvature in each cell of each effect (cell, output)."""
+    """The residuals and their variance in each cell of each effect (cell, output)."""
     prob, _ = probabilities(scores(chunk, tables, weight))
-    parts = chunk.target - prob, prob * (1 - prob)
+    # By the model's variance alone, one surprising row among sure ones would look like a discovery.
+    parts = chunk.target - prob, (prob * (1 - prob) + (chunk.target - prob) ** 2) / 2
     return [chunk.indicators.T @ (part * chunk.rows.weight).T for part in parts]
 
 

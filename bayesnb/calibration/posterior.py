@@ -159,7 +159,7 @@ class Posterior:
     def score_draws(self, chunk: Chunk, draws: Draws) -> Floats:
         """(row, draw, output)"""
         scores = draws.scores(chunk.terms, self.design.features(chunk))
-        scores += np.sqrt(self.outside_variance(chunk)).T[:, None] * draws.noise
+        scores += np.sqrt(np.maximum(self.outside_variance(chunk), 0)).T[:, None] * draws.noise
         return scores
 
     def outside_variance(self, chunk: Chunk) -> Floats:

@@ -83,6 +83,11 @@ class Calibrated:
         first: dict[frozenset[Column], tuple[Column, ...]] = {}
         return [first.setdefault(frozenset(own), own) for own in map(self._columns, self.posterior.design.effects)]
 
+    @cached_property
+    def readable(self) -> dict[tuple[Column, ...], tuple[int, ...]]:
+        """The axes of each effect that has cells, by their measures' names."""
+        return {tuple(self.inputs.measures[axis].name for axis in axes): axes for axes in self.posterior.on_grid}
+
     def _columns(self, effect: Effect) -> tuple[Column, ...]:
         if effect.grid.columns:
             return tuple(dict.fromkeys(self.inputs.measures[axis].column for axis in effect.grid.columns))

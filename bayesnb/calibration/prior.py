@@ -10,10 +10,11 @@ from bayesnb.calibration.design import Design
 # What a group of each kind is expected to add to the log odds, as a standard deviation, in a table of weak signals.
 GUESSES = {"bias": 5.0, "line": 0.27, "levels": 0.22, "curve": 0.11, "cross": 0.12, "step": 2.0}
 # The guessed variances grow by their own size for each this much variance in the scores, except the steady kinds'.
-SIGNAL, STEADY = 2.0, ("curve",)
+SIGNAL, STEADY = 2.0, ("curve", "step")
+# They shrink towards zero as that variance falls below this, as it does where the labels are noise.
+FAINT = 0.15
 # How many coefficients' worth a kind's scale is to its groups, and the guess to that scale.
 FREEDOM = 3.0
-FAINT = 0.0
 # The median weight of a reading: of a whole column, and of finer tables that mostly repeat one.
 WEIGHT, FINE_WEIGHT, FINE = 0.5, 0.05, ("fine table", "joint table")
 # The standard deviation of a family's log weight, and of a term's about that.
@@ -63,7 +64,7 @@ class Prior(NamedTuple):
     def updated(self, delta: Floats, determined: Floats, signal: float) -> Self:
         """MacKay's update. `determined` is each coefficient's degrees of freedom, and `signal` the scores' variance."""
         squares, freedom = np.bincount(self.group, (delta**2).sum(axis=1)), np.bincount(self.group, determined)
-        unit = (1 + signal / SIGNAL) * (signal + 1e-3) / (signal + 1e-3 + FAINT)
+        unit = (1 + signal / SIGNAL) * (signal + FAINT**2) / (signal + FAINT)
 
         def variance(shared: Floats) -> Floats:
             return (squares + FREEDOM * shared[self.kind] * self.relevance) / (freedom + FREEDOM)

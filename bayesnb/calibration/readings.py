@@ -39,7 +39,8 @@ def _summed(variance: Floats) -> Floats:
     return variance.sum(axis=0, keepdims=True) if len(variance) == 2 else variance
 
 
-class Table(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Table:
     """Counts by class, perhaps smoothed over neighbouring cells, and shrunk towards the pooled frequencies."""
 
     counts: Floats  # (class, cell); a row adds its weight to its own cell
@@ -56,12 +57,28 @@ class Table(NamedTuple):
         return self.scores.take(cell, axis=1)
 
     def left_out(self, rows: Rows, cell: Ints) -> Floats:
-        count, prior = self.counts.take(rows.label * self.counts.shape[1] + cell), self.prior.take(rows.label)
-        change = np.log((np.maximum(count - rows.held, 0) + prior) / (count + prior))
+        own = rows.label * self.counts.shape[1] + cell
+        if (rows.held == 1).all():
+            change = self._without_one.take(own)
+        else:
+            change = _without(rows.held, self.counts.take(own), self.prior.take(rows.label))
         return _with_own(self.score(rows, cell), rows.label, change)
 
+    @cached_property
+    def _without_one(self) -> Floats:
+        return _without(np.ones(1, np.float32), self.counts, self.prior[:, None])
+
     def variance(self, rows: Rows, cell: Ints) -> Floats:
-        return _summed(1 / (self.counts + 1) - 1 / (self.counts.sum(axis=1, keepdims=True) + 1)).take(cell, axis=1)
+        return _summed(1 / (self.counts.take(cell, axis=1) + 1) - self._least_variance)
+
+    @cached_property
+    def _least_variance(self) -> Floats:
+        return 1 / (self.counts.sum(axis=1, keepdims=True) + 1)
+
+
+def _without(held: Floats, count: Floats, prior: Floats) -> Floats:
+    """How the log of a count changes when a row leaves it."""
+    return np.log((np.maximum(count - held, 0) + prior) / (count + prior))
 
 
 class Fixed(NamedTuple):

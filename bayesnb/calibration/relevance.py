@@ -10,7 +10,6 @@ from bayesnb.calibration.steps import log_bayes_factor
 
 # The sizes that an effect may have, as multiples of its sampling variance. The first is an idle column.
 SIZES = np.array([1e-9, 3, 10, 30, 100, 300, 1e3, 1e4])
-CLEAR = 10
 # Columns imagined at each size but the first, so that a few real ones cannot make the table look idle.
 IMAGINED = 1.0
 # Among this many columns, nearly all idle, each is trusted by its probability. Among few, all are trusted alike.
@@ -25,8 +24,8 @@ def relevance(alone: Floats, evidence: Floats) -> Floats:
     # Among many idle columns the luckiest looks real, so the more there are, the more a doubt counts.
     # They are counted by `alone`, since a fit leaves nothing in the residuals of the weak columns that it used.
     power = min(len(alone) / CROWD, MAX_POWER) * (1 - _chance(alone).mean()) ** 3
-    # A faint effect shows in a crowd of such columns, but one of them cannot be told from a lucky idle one.
-    is_clear = (SIZES == SIZES[0]) | (SIZES >= CLEAR)
+    # An effect of the least size shows in a crowd of such columns, but one of them cannot be told from a lucky idle one.
+    is_clear = np.arange(len(SIZES)) != 1
     return _chance(evidence[:, is_clear]) ** power
 
 

@@ -71,7 +71,7 @@ def jumps(chunks: Stream[Chunk], design: Design, state: State, columns: Sequence
         scaled = [design.effects[index].basis * sd[design.coefficients[index]] for index in own]
         basis = np.hstack([np.full((grid.size, 1), GUESSES["bias"]), *scaled])[:-2]
         cells = design.cells[own[0]]
-        cut, evidence = steps.best_cut(residual[cells][:-2].T, curvature[cells][:-2].T, basis)
+        cut, evidence = steps.best_cut(residual[cells][:-2].T, curvature[cells][:-2].T, basis, max(state.prior.unit, 1))
         if evidence > np.log(steps.ODDS * (1 + rank / 2) / np.sqrt(design.effects[own[0]].relevance)):
             found.append(step_effect(grid, cut))
     return found[:FINDS]

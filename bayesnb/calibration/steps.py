@@ -5,11 +5,11 @@ from scipy import special
 
 from bayesnb.calibration.arrays import Floats
 
-# The prior variance of a jump that is worth finding, and the prior odds against one in the leading column.
-VARIANCE, ODDS = 12.0, 4.0
+# The prior variance of a jump that is worth finding, in the prior's unit, and the odds against one in the first column.
+VARIANCE, ODDS = 8.0, 4.0
 
 
-def best_cut(residual: Floats, curvature: Floats, basis: Floats) -> tuple[int, float]:
+def best_cut(residual: Floats, curvature: Floats, basis: Floats, unit: float) -> tuple[int, float]:
     """The last cell below the likeliest jump, and the log Bayes factor of a jump anywhere.
 
     `residual` and `curvature` are (output, cell). `basis` holds the functions that the model already has,
@@ -19,7 +19,7 @@ def best_cut(residual: Floats, curvature: Floats, basis: Floats) -> tuple[int, f
     shared = weighted.cumsum(axis=1)
     mimicked = ((shared @ np.linalg.inv(basis.T @ weighted + np.eye(basis.shape[1]))) * shared).sum(axis=2)
     information = np.maximum(curvature.cumsum(axis=1) - mimicked, 0)
-    evidence = log_bayes_factor(residual.cumsum(axis=1), information, VARIANCE).sum(axis=0)[:-1]
+    evidence = log_bayes_factor(residual.cumsum(axis=1), information, VARIANCE * unit).sum(axis=0)[:-1]
     return int(evidence.argmax()), float(special.logsumexp(evidence) - np.log(len(evidence)))
 
 

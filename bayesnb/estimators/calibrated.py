@@ -109,8 +109,7 @@ class CalibratedNaiveBayes(Classifier[Calibrated]):
     @property
     def terms_(self) -> list[tuple[Hashable, ...]]:
         """The columns, and the pairs and larger crosses of them, that have an `effect`."""
-        fit = self._state.predictor
-        return list(dict.fromkeys(fit.columns[first] for first, *_ in fit.posterior.on_grid.values()))
+        return list(self._state.predictor.readable)
 
     @property
     def diagnostics_(self) -> Diagnostics:

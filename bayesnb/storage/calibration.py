@@ -26,7 +26,7 @@ _READINGS: dict[str, tuple[type, tuple[str, ...]]] = {
     "density": (Density, ("term", "scores")),
     "words": (Words, ("bag", "counts", "concentration")),
 }
-_MEASURE = "column", "block", "position", "numbers", "is_ordered"
+_MEASURE = "column", "block", "position", "numbers", "is_ordered", "cycle"
 _AXIS = "share", "edges", "place", "line", "centre", "span"
 _TERM = "columns", "place", "limit", "less", "damping"
 _PRIOR = "group", "kind", "relevance", "variance", "shared", "family", "centre", "unit"

@@ -135,3 +135,32 @@ def test_many_classes(seed):
     model = nb.CalibratedNaiveBayes(draws=25).fit(X[:1000], y[:1000])
     assert -model.predict_log_proba(X[1000:])[np.arange(1000), y[1000:]].mean() < np.log(100) / 2
     assert np.isfinite(model.predict_interval(X[:3])).all(axis=None)
+
+
+def test_ordered_levels_borrow_from_their_neighbours(seed):
+    rng, grades = np.random.default_rng(seed), [f"grade {letter}" for letter in "qwertyuiopasdfghjkl"]
+    place = rng.choice(np.delete(np.arange(19), 15), 1500)
+    X = pd.DataFrame({"grade": pd.Categorical.from_codes(place, grades, ordered=True)})
+    model = nb.CalibratedNaiveBayes(random_state=seed).fit(X, rng.random(1500) < expit(place / 4 - 2))
+    # No row has this grade.
+    bounds = logit(model.predict_interval(pd.DataFrame({"grade": [grades[15]]}))[True])
+    assert_in_band(bounds.rename(columns={"median": "estimate"}), 15 / 4 - 2)
+    assert bounds["lower"].item() > 0.5
+    assert model.effect("grade").index.get_level_values(0).tolist()[:14] == grades[:14]
+
+
+@pytest.mark.parametrize("features", [None, {"when": nb.Date()}])
+def test_a_date_has_a_course_and_cycles(features, seed, tmp_path):
+    rng = np.random.default_rng(seed)
+    day = rng.integers(400, size=4000)
+    X = pd.DataFrame({"when": pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D")})
+    truth = expit(day / 200 - 1.5 + 1.5 * (X.when.dt.day_of_week == 2))
+    nb.CalibratedNaiveBayes(features=features).fit(X, rng.random(4000) < truth).save(tmp_path / "model")
+    model = nb.load(tmp_path / "model")
+    assert abs(model.predict_proba(X)[:, 1] - truth).mean() < 0.04
+    assert model.explain(X[:1])["term"].values.tolist()[2:] == ["when"]
+    assert model.effect("when (weekday)")["estimate"].idxmax() == ("Wednesday", True)
+    assert nb.plots.effect(model.effect("when"), figure=Figure()).axes[0].has_data()
+    assert np.isfinite(model.predict_interval(pd.DataFrame({"when": [pd.Timestamp("2030-01-01"), pd.NaT]}))).all(
+        axis=None
+    )

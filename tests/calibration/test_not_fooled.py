@@ -48,10 +48,12 @@ def test_noise_gets_no_weight(seed):
 
 def test_shuffled_labels_give_the_class_prior(titanic):
     X, y = titanic
-    y = np.random.default_rng(0).permutation(y)
-    model = fitted(X[::2], y[::2])
-    prior = np.tile(np.unique(y[::2], return_counts=True)[1] / len(y[::2]), (len(y[1::2]), 1))
-    assert log_loss(y[1::2], model.predict_proba(X[1::2])) < 1.02 * log_loss(y[1::2], prior)
+    ratios = []
+    for shuffled in (np.random.default_rng(seed).permutation(y) for seed in range(10)):
+        train, test = shuffled[::2], shuffled[1::2]
+        prior = np.tile(np.bincount(train) / len(train), (len(test), 1))
+        ratios.append(log_loss(test, fitted(X[::2], train).predict_proba(X[1::2])) / log_loss(test, prior))
+    assert np.mean(ratios) < 1.02
 
 
 @pytest.mark.parametrize("how", ["rows", "weights", "tiny weights"])
@@ -72,7 +74,7 @@ def test_repeated_rows_do_not_vouch_for_each_other():
     rng = np.random.default_rng(0)
     X, y = pd.DataFrame(rng.integers(40, size=(300, 6))).astype("category"), rng.integers(2, size=300)
     rows = np.concatenate([np.arange(300), np.tile(np.arange(150), 4)])
-    assert np.abs(fitted(X.iloc[rows], y[rows]).predict_proba(X) - 0.5).max() < 0.15
+    assert_allclose(fitted(X.iloc[rows], y[rows]).predict_proba(X), fitted(X, y).predict_proba(X), atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:Read the weights as")
