@@ -24,7 +24,7 @@ def relevance(alone: Floats, evidence: Floats) -> Floats:
     # Among many idle columns the luckiest looks real, so the more there are, the more a doubt counts.
     # They are counted by `alone`, since a fit leaves nothing in the residuals of the weak columns that it used.
     power = min(len(alone) / CROWD, MAX_POWER) * (1 - _chance(alone).mean()) ** 3
-    # An effect of the least size shows in a crowd of such columns, but one of them cannot be told from a lucky idle one.
+    # Effects of the least size show in a crowd, but a single one cannot be told from a lucky idle column.
     is_clear = np.arange(len(SIZES)) != 1
     return _chance(evidence[:, is_clear]) ** power
 

@@ -74,7 +74,8 @@ def test_repeated_rows_do_not_vouch_for_each_other():
     rng = np.random.default_rng(0)
     X, y = pd.DataFrame(rng.integers(40, size=(300, 6))).astype("category"), rng.integers(2, size=300)
     rows = np.concatenate([np.arange(300), np.tile(np.arange(150), 4)])
-    assert_allclose(fitted(X.iloc[rows], y[rows]).predict_proba(X), fitted(X, y).predict_proba(X), atol=1e-4)
+    model = nb.CalibratedNaiveBayes(class_prior="uniform")
+    assert_allclose(model.fit(X.iloc[rows], y[rows]).predict_proba(X), model.fit(X, y).predict_proba(X), atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:Read the weights as")
