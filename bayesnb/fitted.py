@@ -1,8 +1,9 @@
 """All that fitting produces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+from bayesnb.confidence import Audit
 from bayesnb.data.familiar import Familiar
 from bayesnb.data.schema import Schema
 from bayesnb.inference.bridge import numpyro_model
@@ -21,10 +22,11 @@ class Fitted[P: Predictor]:
     label_dtype: str | None
     # See `revision`. A model file leaves it out.
     early: Tally | None = None
+    audit: Audit = field(default_factory=Audit)
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """A pickle leaves out the caches."""
-        return type(self), (self.schema, self.predictor, self.label_dtype, self.early)
+        return type(self), (self.schema, self.predictor, self.label_dtype, self.early, self.audit)
 
     @cached_property
     def model(self: "Fitted[Fit]") -> Model:

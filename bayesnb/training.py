@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from bayesnb import revision
 from bayesnb.batch import Batch
+from bayesnb.confidence import Audit
 from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Conventions, Labelled
 from bayesnb.data.schema import Features, Schema
@@ -36,6 +37,7 @@ class Recipe(NamedTuple):
 
 
 def fit(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
+    rows = None
     if is_partitioned(X):
         batch = Batch.partitioned(X, y, sample_weight, recipe.features, recipe.conventions)
     else:
@@ -45,11 +47,12 @@ def fit(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
         batch = Batch.settling(rows, recipe.features)
     recipe.assumptions.require_classes(batch.tally.classes)
     _tell(recipe, batch, batch.schema.notice(), "Fitting partitions")
-    return _learn(recipe, batch)
+    return _learn(recipe, batch, rows=rows)
 
 
 def update(recipe: Recipe, fitted: Fitted[Fit] | None, X: Any, y: Any, sample_weight: Any, classes: Any) -> Fitted[Fit]:
     """With a further batch, or with the first."""
+    rows = None
     if fitted is not None:
         known = _as_batch(fitted, "partial_fit")
         more, rows = known.like(X, y, sample_weight, recipe.conventions)
@@ -66,7 +69,7 @@ def update(recipe: Recipe, fitted: Fitted[Fit] | None, X: Any, y: Any, sample_we
             )
             batch = revision.started(batch, rows, revision.inferred(batch.schema, recipe.features))
         _tell(recipe, batch, batch.schema.notice(), "partial_fit")
-    return _learn(recipe, batch if classes is None else batch.with_classes(classes), "partial_fit")
+    return _learn(recipe, batch if classes is None else batch.with_classes(classes), "partial_fit", rows)
 
 
 def forget(recipe: Recipe, fitted: Fitted[Fit], X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
@@ -82,11 +85,12 @@ def merge(recipe: Recipe, ours: Fitted[Fit], theirs: Fitted[Fit]) -> Fitted[Fit]
     return _learn(recipe, one.merge(other))
 
 
-def _learn(recipe: Recipe, batch: Batch, in_batches: str | None = None) -> Fitted[Fit]:
+def _learn(recipe: Recipe, batch: Batch, in_batches: str | None = None, rows: Labelled | None = None) -> Fitted[Fit]:
     joint = Joint.of(batch.tally, recipe.assumptions, METHODS[recipe.method])
     if in_batches:
         joint.require_closed_form(in_batches, _FIT_WHOLE)
-    return Fitted(batch.schema, infer(recipe.method, joint, recipe.sampler), batch.label_dtype, batch.early)
+    fit = infer(recipe.method, joint, recipe.sampler)
+    return Fitted(batch.schema, fit, batch.label_dtype, batch.early, Audit.of(fit, rows))
 
 
 def _as_batch(fitted: Fitted[Fit], what: str) -> Batch:

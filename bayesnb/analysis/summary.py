@@ -10,6 +10,9 @@ import pandas as pd
 from bayesnb.analysis.intervals import DEFAULT_PROB, affordable_draws, bounds_of, quantile_levels
 from bayesnb.analysis.names import MISSING
 from bayesnb.analysis.variables import Selection, class_variable
+from bayesnb.conjugate.dirichlet import Dirichlet
+from bayesnb.conjugate.gamma import Gamma
+from bayesnb.conjugate.normal_gamma import NormalGamma
 from bayesnb.data.guess import DROP
 from bayesnb.data.schema import Schema
 from bayesnb.encoding.source import Column
@@ -53,7 +56,7 @@ def column_notes(fit: Fit, schema: Schema) -> dict[Column, str]:
     """Why a column was left out or converted, and whatever its family has to say of it."""
     notes = {column: "left out, as features= asked" for column, family in schema.families.items() if family == DROP}
     for column, (family, reason) in schema.remarks.items():
-        notes[column] = f"{'left out' if family == DROP else 'read as numbers'}: {reason}"
+        notes[column] = f"{'left out' if family == DROP else f'read as {family}'}: {reason}"
     for block in fit.joint.likelihoods.values():
         for column, note in block.encoder.notes().items():
             notes[column] = f"{notes[column]}; {note}" if column in notes else note
@@ -64,6 +67,26 @@ def family_names(fit: Fit, schema: Schema) -> dict[Column, str]:
     """Of each term, and each column that was left out."""
     names = {term: block.family.name for block in fit.joint.likelihoods.values() for term in block.encoder.terms}
     return names | {column: DROP for column, family in schema.families.items() if family == DROP}
+
+
+def prior_names(fit: Fit, selection: Selection) -> dict[tuple[Column, str], str]:
+    """For the first parameter of each part, its prior as it was resolved."""
+    joint = fit.joint
+    names = {(PRIOR_TERM, "prob"): _in_words(joint.factors[CLASS].prior)} if CLASS in joint.factors else {}
+    for name, terms in selection.blocks.items():
+        for part in joint.likelihoods[name].parts:
+            if part.column in terms:
+                names[part.column, part.prefix + part.names[0]] = _in_words(part.factor.prior)
+    return names
+
+
+def _in_words(prior: Any) -> str:
+    """A number that differs between classes or levels is given as a range."""
+    if not isinstance(prior, Dirichlet | NormalGamma | Gamma):
+        return "as stated"
+    numbers = {name: value for name, value in prior._asdict().items() if name != "tables"}
+    ranges = {name: dict.fromkeys([f"{np.min(x):.4g}", f"{np.max(x):.4g}"]) for name, x in numbers.items()}
+    return f"{type(prior).__name__}({', '.join(f'{name}={" to ".join(ends)}' for name, ends in ranges.items())})"
 
 
 def summarise(fit: Fit, schema: Schema, columns: Any = None, prob: float | None = None) -> pd.DataFrame:
@@ -84,5 +107,8 @@ def summarise(fit: Fit, schema: Schema, columns: Any = None, prob: float | None 
     if columns is None and (others := [(column, "", "", "") for column in families if column not in shown]):
         table = pd.concat([table, pd.DataFrame(others, columns=_KEYS, dtype=object)], ignore_index=True)
     table.insert(1, "family", [families.get(column, "") for column in table["column"]])
+    if fit.method != "mle":
+        priors = prior_names(fit, selection)
+        table["prior"] = [priors.pop(key, "") for key in zip(table["column"], table["parameter"], strict=True)]
     is_first = ~table["column"].duplicated()
     return table.assign(note=np.where(is_first, [notes.get(column, "") for column in table["column"]], ""))

@@ -30,7 +30,7 @@ class InspectableClassifier(Classifier[Fit]):
         """A row for each parameter, in its column's own units, and one for each column that was left out.
 
         Under a posterior, `estimate` is the median, and `lower` and `upper` hold `prob` (0.9) between them.
-        Tables of over 50 levels are listed only when `columns` names them.
+        `prior` is the prior as it was resolved. Tables of over 50 levels are listed only when `columns` names them.
         """
         schema, fit = self._state.schema, self._state.predictor
         return summarise(fit, schema, columns, prob)

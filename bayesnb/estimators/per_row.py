@@ -17,10 +17,11 @@ class PerRowMixin:
     """Results keep the index of X. `draws` is how many posterior draws to use, by default 1,000."""
 
     _read: Callable[[Any], tuple[Any, Table]]
+    _state: Any
 
     def sample_proba(self, X: Any, draws: int | None = None) -> "xr.DataArray":
         """The class probabilities under each posterior draw, as (draw, row, outcome)."""
-        return rows.sample_proba(*self._read(X), draws)
+        return rows.sample_proba(*self._read_for_intervals(X), draws)
 
     def predict_interval(self, X: Any, prob: float = DEFAULT_PROB, draws: int | None = None) -> pd.DataFrame:
         """For each class, the `lower` bound, `median` and `upper` bound of its probability.
@@ -28,11 +29,11 @@ class PerRowMixin:
         These are quantiles of `sample_proba`. They show what the data leave open if the model is right,
         not whether it is, and need not contain `predict_proba`.
         """
-        return rows.predict_interval(*self._read(X), prob, draws)
+        return rows.predict_interval(*self._read_for_intervals(X), prob, draws)
 
     def uncertainty(self, X: Any, draws: int | None = None) -> pd.DataFrame:
         """Each row's entropy in nats: the `total`, its `noise`, and the `lack_of_data` that more rows would cure."""
-        return rows.uncertainty(*self._read(X), draws)
+        return rows.uncertainty(*self._read_for_intervals(X), draws)
 
     def explain(self, X: Any) -> "xr.DataArray":
         """Log scores (row, term, outcome). The softmax of their sum over `term` is `predict_proba`.
@@ -40,3 +41,9 @@ class PerRowMixin:
         `explain(X).sel(row=label).to_pandas()` is one row's table. A missing cell adds zero.
         """
         return rows.explain(*self._read(X))
+
+    def _read_for_intervals(self, X: Any) -> tuple[Any, Table]:
+        read = self._read(X)
+        if not isinstance(X, Table):
+            self._state.audit.tell_once()
+        return read

@@ -36,7 +36,7 @@ from bayesnb.scoring.base import Kernel, Scorer
 from bayesnb.scoring.tables import TableKernel
 
 # Imaginary rows for each level and class, on average.
-_IMAGINARY_ROWS = 0.5
+_IMAGINARY_ROWS = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)

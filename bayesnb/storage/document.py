@@ -4,6 +4,7 @@ from typing import Any
 
 from bayesnb.calibration.derived import Curves, Grids
 from bayesnb.calibration.predictor import Calibrated
+from bayesnb.confidence import Audit, Overconfidence
 from bayesnb.conjugate.dirichlet import Dirichlet
 from bayesnb.conjugate.tables import Tables
 from bayesnb.data.guess import Guess
@@ -40,7 +41,8 @@ def describe(fitted: Fitted[Any]) -> Section:
     )
     if isinstance(predictor, Calibrated):
         return Section(table=table, **_describe_fit(predictor.tables), calibration=calibration.describe(predictor))
-    return Section(table=table, **_describe_fit(predictor))
+    found = fitted.audit.finding()
+    return Section(table=table, **_describe_fit(predictor), overconfidence=found and Section(found._asdict()))
 
 
 def restore(document: Section) -> Fitted[Any]:
@@ -56,7 +58,9 @@ def restore(document: Section) -> Fitted[Any]:
         frozenset(table["absent_is_zero"]),
     )
     predictor = calibration.restore(document["calibration"], fit) if "calibration" in document else fit
-    return Fitted(schema, predictor, table["label_dtype"])
+    found = document.get("overconfidence")
+    audit = Audit(found and Overconfidence(float(found["confidence"]), float(found["accuracy"])))
+    return Fitted(schema, predictor, table["label_dtype"], audit=audit)
 
 
 def _family(family: Family) -> Section:

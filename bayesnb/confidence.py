@@ -1,0 +1,76 @@
+"""Whether a fit is surer than it is right, judged by its leave-one-out predictions for a sample of its rows."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bayesnb.counting import Membership
+from bayesnb.data.labels import Labelled
+from bayesnb.data.shapes import sample_rows
+from bayesnb.data.table import Table
+from bayesnb.errors import UnavailableError, warn
+from bayesnb.inference.fit import Fit
+from bayesnb.inference.left_out import left_out_joint
+from bayesnb.inference.predictor import probabilities
+
+# Confidence must exceed accuracy by so much, and by so many standard errors.
+_LEAST_GAP, _STANDARD_ERRORS = 0.03, 3
+
+
+class Overconfidence(NamedTuple):
+    confidence: float
+    accuracy: float
+
+
+@dataclass(eq=False)
+class Audit:
+    """Fitting only sets some rows aside. They are scored, and let go, when the finding is first needed."""
+
+    found: Overconfidence | None = None
+    _pending: tuple[Fit, Table, Membership] | None = None
+    _is_told: bool = False
+
+    @classmethod
+    def of(cls, fit: Fit, rows: Labelled | None) -> Self:
+        if rows is None or not fit.has_posterior:
+            return cls()
+        labelled = rows.with_labels()
+        table, (outcome, weight, *rest) = labelled.table, labelled.membership_in(fit.joint.tally)
+        some = sample_rows(table)
+        membership = Membership(outcome[some], None if weight is None else weight[some], *rest)
+        return cls(None, (fit, table.take(some), membership))
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """A pickle holds no rows."""
+        return type(self), (self.finding(),)
+
+    def finding(self) -> Overconfidence | None:
+        if pending := self._pending:
+            self.found, self._pending = _overconfidence(*pending), None
+        return self.found
+
+    def tell_once(self) -> None:
+        if not self._is_told and (found := self.finding()):
+            self._is_told = True
+            warn(
+                f"This model is overconfident: on training rows that were left out, it is {found.confidence:.0%} sure "
+                f"on average but right for {found.accuracy:.0%}. So its intervals are too narrow and too extreme. "
+                "Use CalibratedNaiveBayes, or drop one of each pair of columns that dependence(X, y) flags."
+            )
+
+
+def _overconfidence(fit: Fit, table: Table, membership: Membership) -> Overconfidence | None:
+    try:
+        fit.require_closed_form("Leave-one-out", "")
+        proba = probabilities(fit, table.n_rows, left_out_joint(fit, table, membership))
+    except UnavailableError:
+        return None
+    # Counts have had their say in which rows were sampled.
+    weight = membership.copies if membership.is_sampled else np.ones(table.n_rows)
+    weight = weight / weight.sum()
+    sure, is_right = proba.max(axis=1), proba.argmax(axis=1) == membership.outcome
+    gap = weight @ (sure - is_right)
+    error = np.sqrt(weight**2 @ (sure - is_right - gap) ** 2)
+    is_clear = gap > max(_LEAST_GAP, _STANDARD_ERRORS * error)
+    return Overconfidence(float(weight @ sure), float(weight @ is_right)) if is_clear else None
