@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from bayesnb.backend.streams import add
+from bayesnb.backend.streams import Stream, add
 from bayesnb.backend.threads import one_thread
 from bayesnb.data.files.cells import DECLARED_TEXT, TEXT, Cells
 from bayesnb.data.files.columns import ColumnKind, read_as
@@ -89,7 +89,7 @@ class Partitions:
     def assumed(self) -> tuple[str, ...]:
         return self.sample.assumed if self._is_weighted else ()
 
-    def stream(self) -> "Partitioned[tuple[Labelled, pd.Series | None]]":
+    def stream(self) -> Stream[tuple[Labelled, Any]]:
         """The rows of each partition that has any weight, with their groups."""
         weights: Weighting = "sampling" if self._is_weighted and self.sample.table.is_sampled else "counts"
         return Partitioned(
@@ -124,14 +124,14 @@ class Partitioned[Part]:
             level = [dask.delayed(_reduced)(merge, group) for group in groups]
         return level[0].compute()
 
-    def split[New](self, convert: Callable[[Part], Iterable[New]], *, keep: bool = True) -> "Partitioned[New]":
+    def split[New](self, convert: Callable[[Part], Iterable[New]], *, keep: bool = True) -> Stream[New]:
         if not keep:
             parts_of = self._parts_of
             return Partitioned(self._partitions, lambda own: (new for part in parts_of(own) for new in convert(part)))
         made = self._on_each(lambda parts: _Kept([new for part in parts for new in convert(part)]))
         return Partitioned(dask.persist(*made), lambda kept: kept.parts)
 
-    def map[New](self, convert: Callable[[Part], New]) -> "Partitioned[New]":
+    def map[New](self, convert: Callable[[Part], New]) -> Stream[New]:
         parts_of = self._parts_of
         return Partitioned(self._partitions, lambda partition: map(convert, parts_of(partition)))
 

@@ -130,7 +130,17 @@ def test_the_command_fits_a_folder(cluster, penguins, tmp_path, on_cluster):
     X, y = penguins
     dd.from_pandas(X.assign(species=y), npartitions=3).to_parquet(tmp_path / "parts")
     where = ["--scheduler", cluster.scheduler_address] * on_cluster
-    command = ["fit", "parts", "--target", "species", "--out", "m.bnb", *where]
+    command = ["fit", "parts", "--target", "species", "--plain", "--out", "m.bnb", *where]
     subprocess.run([sys.executable, "-m", "bayesnb.cli", *command], cwd=tmp_path, check=True)
     expected = nb.NaiveBayes().fit(X, y).predict_proba(X)
     assert_allclose(nb.load(tmp_path / "m.bnb").predict_proba(X), expected, atol=1e-9)
+
+
+def test_the_command_fits_the_calibrated_model_on_a_cluster(cluster, titanic, tmp_path):
+    X, y = titanic
+    dd.from_pandas(X.assign(target=y), npartitions=3).to_parquet(tmp_path / "parts", write_index=False)
+    command = ["fit", "parts", "--target", "target", "--out", "m.bnb", "--scheduler", cluster.scheduler_address]
+    subprocess.run([sys.executable, "-m", "bayesnb.cli", *command], cwd=tmp_path, check=True)
+    expected = nb.CalibratedNaiveBayes().fit(X, y).predict_proba(X)
+    # Both stop within a fraction of a standard error of the mode, which is near 0.04 here.
+    assert abs(nb.load(tmp_path / "m.bnb").predict_proba(X) - expected).mean() < 0.005

@@ -40,7 +40,7 @@ def summarise(fit: Calibrated, schema: Schema, prob: float) -> pd.DataFrame:
         readings = zip(effect.readings, posterior.weight[own], lower[own], upper[own], strict=True)
         views = [("ramp" if view.startswith("ramp ") else view, *values) for (view, _), *values in readings]
         for view, *weights in views or [("jump", np.nan, np.nan, np.nan)]:
-            rows.append((name, " ".join(filter(None, [*cycles, view])), *weights, strength, notes.pop(name, "")))
+            rows.append((name, " ".join(filter(None, [*cycles, str(view)])), *weights, strength, notes.pop(name, "")))
     used = {column for columns in fit.columns for column in columns}
     used |= {column for block in _whole_blocks(fit) for column in fit.inputs.encoder(block).columns}
     unused = CONSTANT if not np.isnan(posterior.spread).any() else "has no weight"

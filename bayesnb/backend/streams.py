@@ -45,8 +45,8 @@ class Local[Part]:
     def total[Result](self, summarise: Callable[[Part], Result], merge: Callable[..., Any] = add) -> Result:
         return merge_in_threads(lambda index: summarise(self._part(index)), range(len(self._sources)), merge)
 
-    def split[New](self, convert: Callable[[Part], Iterable[New]], *, keep: bool = True) -> "Local[New]":
+    def split[New](self, convert: Callable[[Part], Iterable[New]], *, keep: bool = True) -> Stream[New]:
         return Local(self.total(lambda part: list(convert(part)), list.__iadd__))
 
-    def map[New](self, convert: Callable[[Part], New]) -> "Local[New]":
-        return Local(range(len(self._sources)), lambda index: convert(self._part(index)))
+    def map[New](self, convert: Callable[[Part], New]) -> Stream[New]:
+        return Local[New](range(len(self._sources)), lambda index: convert(self._part(index)))

@@ -23,7 +23,7 @@ class Rows(NamedTuple):
     doubts: Floats | None = None  # the posterior variance of `densities`, where intervals need it
 
     def take(self, rows: slice | Ints) -> "Rows":
-        cells, densities = (np.ascontiguousarray(own[..., rows]) for own in (self.cells, self.densities))
+        cells, densities = np.ascontiguousarray(self.cells[:, rows]), np.ascontiguousarray(self.densities[..., rows])
         bags = tuple(bag[rows] for bag in self.bags)
         return Rows(cells, bags, densities, self.label[rows], self.weight[rows], self.held[rows])
 

@@ -1,8 +1,8 @@
 """What the user's settings make of each column: how it is read, what it pairs with, and which way it runs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -98,7 +98,7 @@ class Choices(NamedTuple):
         return Outline(inputs.axes, len(inputs.tables.classes), self._pairs(index), monotone, densities, bags)
 
     def _require_column(self, setting: str, column: Column) -> None:
-        family = self.schema.families.get(column) if np.ndim(column) == 0 or isinstance(column, tuple) else None
+        family = self.schema.families.get(column) if isinstance(column, Hashable) else None
         if family is None:
             raise InputError(f"{setting} names {column!r}, which X lacks. It has {listed(self.schema.columns)}.")
         if isinstance(family, str) or family.bag_of_words or self.is_sparse:
@@ -108,7 +108,7 @@ class Choices(NamedTuple):
 
     def _pairs(self, index: Mapping[Column, int]) -> int | list[tuple[int, ...]]:
         """A pair with a constant column has nothing to add."""
-        if isinstance(self.pairs, Integral) and self.pairs >= 0 and self.pairs is not True:
+        if isinstance(self.pairs, int | np.integer) and self.pairs >= 0 and self.pairs is not True:
             return int(self.pairs)
         if not isinstance(self.pairs, list | tuple) or not all(
             isinstance(pair, list | tuple) and 2 <= len(pair) == len(set(pair)) <= 4 for pair in self.pairs

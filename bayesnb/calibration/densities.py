@@ -15,7 +15,7 @@ from bayesnb.conjugate.factor import Parameters
 from bayesnb.conjugate.rules import EXACT
 from bayesnb.counting import Membership
 from bayesnb.encoding.channels import Channelled
-from bayesnb.encoding.source import Column, Reader, Source
+from bayesnb.encoding.source import Cells, Column, Reader, Source
 from bayesnb.families.base import Removal
 from bayesnb.inference.fit import Fit
 from bayesnb.scoring.base import Scorer, fold_draws
@@ -131,5 +131,5 @@ def removal_of(counted: Membership, share: Floats) -> Removal:
     return Removal(counted, counted._replace(weight=counted.copies * share))
 
 
-def _length(words: Array) -> Floats:
+def _length(words: Cells) -> Floats:
     return np.maximum(row_sums(words, words.data), 1)

@@ -75,8 +75,8 @@ def mean_of(chunks: Stream[Chunk], design: Design, state: State) -> tuple[Floats
     if laplace.determined(blocks, prior).sum() < SLIGHT_VARIANCE * curvature.sum():
         return delta, log_weight
     by_delta, by_weight = laplace.deviations(blocks, MEAN_DRAWS, np.random.default_rng(0))
-    drawn = {"tables": [tables, *map(design.tables, delta + by_delta)], "weights": [weight, *weight * (1 + by_weight)]}
-    chunks = chunks.map(partial(passes.tempered, **drawn))
+    drawn = [tables, *map(design.tables, delta + by_delta)]
+    chunks = chunks.map(partial(passes.tempered, tables=drawn, weights=[weight, *weight * (1 + by_weight)]))
     point = _evaluate(chunks, design, np.append(delta, log_weight))
     shift = _climb(chunks, design, prior, blocks, point, *FINAL[1:]).at - point.at
     return _unpack(design, point.at + MEAN_SHARE * shift)

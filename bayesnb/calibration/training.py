@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesnb.backend.arrays import log
 from bayesnb.backend.streams import Local, Stream
@@ -68,7 +67,7 @@ def calibrate(
     recipe.assumptions.require_classes(tally.classes)
     joint = Joint.of(tally, recipe.assumptions)
     joint.require_closed_form("CalibratedNaiveBayes", "Use a conjugate prior, or NaiveBayes.")
-    parts: Stream[tuple[Labelled, pd.Series | None]] = partitions.stream() if partitions else Local([(given, groups)])
+    parts: Stream[tuple[Labelled, Any]] = partitions.stream() if partitions else Local([(given, groups)])
     with serial_blas:
         predictor = _fit(parts, choices, choices.inputs(ClosedForm(joint, recipe.sampler)), recipe)
     recipe.tell([*given.assumed, *schema.notice()], (partitions or given).n_unlabelled)
@@ -94,7 +93,7 @@ def _fit(parts: Stream[tuple[Labelled, Any]], choices: Choices, inputs: Inputs, 
 def model_arguments(fit: Calibrated, rows: Labelled, groups: Any = None) -> dict[str, Any]:
     """The training rows as the NumPyro model takes them, each left out of its own terms."""
     rows.require_labels()
-    pieces = Local(list(pieces_of((rows, groups), fit.inputs)))
+    pieces = Local[Piece](list(pieces_of((rows, groups), fit.inputs)))
     return row_arguments(pieces.split(lambda piece: [fit.inputs.of_training_rows(piece)]), fit.posterior.design)
 
 
