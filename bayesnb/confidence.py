@@ -16,6 +16,8 @@ from bayesnb.inference.predictor import probabilities
 
 # Confidence must exceed accuracy by so much, and by so many standard errors.
 _LEAST_GAP, _STANDARD_ERRORS = 0.03, 3
+# Among fewer rows, leaving one out tilts the class shares against it.
+_LEAST_ROWS = 100
 
 
 class Overconfidence(NamedTuple):
@@ -71,6 +73,6 @@ def _overconfidence(fit: Fit, table: Table, membership: Membership) -> Overconfi
     weight = weight / weight.sum()
     sure, is_right = proba.max(axis=1), proba.argmax(axis=1) == membership.outcome
     gap = weight @ (sure - is_right)
-    error = np.sqrt(weight**2 @ (sure - is_right - gap) ** 2)
-    is_clear = gap > max(_LEAST_GAP, _STANDARD_ERRORS * error)
+    error = np.sqrt(max(weight**2 @ (sure - is_right - gap) ** 2, weight**2 @ (sure * (1 - sure))))
+    is_clear = table.n_rows >= _LEAST_ROWS and gap > max(_LEAST_GAP, _STANDARD_ERRORS * error)
     return Overconfidence(float(weight @ sure), float(weight @ is_right)) if is_clear else None

@@ -53,5 +53,10 @@ def _make():
 
 
 CASES, Y = _make()
+# Families without a closed form, or without a distribution of the rows.
+OTHER_CASES = {
+    "negative_binomial": (nb.NegativeBinomial(), CASES["poisson"][1] ** 2),
+    "complement": (nb.Complement(), CASES["multinomial"][1]),
+}
 MIXED = pd.concat([X for _, X in CASES.values()], axis=1)
 MIXED_FEATURES = {column: family for family, X in CASES.values() for column in X}

@@ -79,7 +79,7 @@ def test_a_large_table_is_settled_on_rows_from_all_over():
     partitioned = dd.from_pandas(table, npartitions=20)
     with pytest.warns(nb.Notice, match="Left out 'id'"), dask.config.set(scheduler="threads"):
         model = nb.NaiveBayes().fit(partitioned.drop(columns="y"), partitioned.y)
-    assert model.features_ == {"id": "drop", "year": nb.Gaussian(), "late": nb.Categorical()}
+    assert model.features_ == {"id": "drop", "year": nb.Gaussian(), "late": nb.Ordinal()}
     assert model._fit.joint.tally.class_counts.tolist() == [120_000, 120_000]
 
 

@@ -62,10 +62,15 @@ class Labeller:
         for column, name, values, levels, shared in variables:
             dims = [] if shared else ["outcome"]
             if levels is not None:
-                dims.append(self.dimension(column, "level", levels))
+                dims.append(self.dimension(column, self._level_suffix(name), levels))
             # A copy keeps a user's edits from reaching the fitted model.
             arrays[self.name(column, name)] = self.array(np.array(values), dims, chains)
         return xr.Dataset(arrays)
+
+    @staticmethod
+    def _level_suffix(parameter: str) -> str:
+        """A column with several tables has `month_prob` over `month_level`."""
+        return f"{parameter.rpartition('_')[0]}_level".lstrip("_")
 
     def sample_stats(self, stats: Mapping[str, Array]) -> xr.Dataset:
         """From a sampler's records (chain, draw)."""

@@ -62,7 +62,7 @@ def _tuned(family: Family) -> Family:
         return replace(family, concentration="auto", presence=True)
     # A count matrix may have any number of empty columns, as hashed words do, which would mislead the evidence.
     if isinstance(family, TableFamily) and not family.bag_of_words:
-        return replace(family, concentration="auto", base="pooled")
+        return family if family.name == "kernel" else replace(family, concentration="auto", base="pooled")
     return family
 
 

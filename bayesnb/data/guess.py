@@ -73,10 +73,9 @@ _RULES: tuple[tuple[Callable[[Traits], object], Guess | Callable[[Traits], Guess
     (lambda c: c.table.is_ordered(c.position), Guess("ordinal")),
     (lambda c: c.is_boolean or c.table.is_declared(c.position), Guess("categorical")),
     # Numbers
-    (lambda c: c.has_few_values and (c.texts or len(c.values) <= 2) and c.is_whole, Guess("categorical")),
+    (lambda c: c.has_few_values and c.is_whole and (len(c.values) <= 2 or c.is_code), Guess("categorical")),
     (lambda c: c.is_run, Guess(DROP, "a run of integers, like a row number")),
     (lambda c: c.is_serial, Guess(DROP, "mostly distinct whole numbers, like an identifier")),
-    (lambda c: c.has_few_values and (c.texts or c.is_code), Guess("categorical")),
     (lambda c: c.has_few_values, Guess("ordinal")),
     (lambda c: c.is_code, Guess("categorical", "whole numbers that look like codes, not measurements")),
     (lambda c: c.is_bell, _measured("gaussian")),

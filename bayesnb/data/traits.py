@@ -114,9 +114,9 @@ class Traits:
 
     @cached_property
     def is_whole(self) -> bool:
-        return len(self.values) > 0 and bool(
-            (self.values == np.floor(self.values)).all() and self.values.max() < np.inf
-        )
+        """Floats that are too large to hold a fraction do not count."""
+        most = 2.0**52 if self.dtype.kind == "f" else np.inf
+        return len(self.values) > 0 and bool(((self.values == np.floor(self.values)) & (abs(self.values) < most)).all())
 
     @cached_property
     def has_few_values(self) -> bool:
@@ -206,6 +206,6 @@ class Traits:
         words = Counter(_WORD.findall(joined))
         if not self.has_many_levels or len(joined.split()) < 1.8 * len(self.texts) or words.total() < len(self.texts):
             return False
-        has_digits = 3 * sum(any(map(str.isdigit, text)) for text in self.texts) >= len(self.texts)
+        has_digits = 3 * sum(any(word[0].isdigit() for word in text.split()) for text in self.texts) >= len(self.texts)
         is_title = 2 * sum(n for word, n in words.items() if word.istitle()) > words.total()
         return 2 * sum(n for n in words.values() if n > 1) >= words.total() and (has_digits or not is_title)

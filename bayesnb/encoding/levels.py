@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from itertools import compress
 from numbers import Real
@@ -67,14 +68,18 @@ class Levels(Tabular):
 
     @classmethod
     def of(cls, columns: Sequence[Column], source: Source, *, counts_gaps: bool) -> tuple[Self, Reader]:
-        coded, levels, n_declared = source.levels(columns), [], []
+        coded, levels, n_declared = cls._found(source, columns), [], []
         for values, is_declared in zip(coded.values, coded.declared, strict=True):
-            found = [value for value in values.values() if value is not None]
+            found = [value for value in dict.fromkeys(values.values()) if value is not None]
             gap = [None] if counts_gaps and 0 in values else []
             levels.append((*(found if is_declared else in_order(found)), *gap))
             n_declared.append(len(found) if is_declared else 0)
         encoder = cls(columns, tuple(levels), tuple(n_declared), counts_gaps)
         return encoder, encoder._reader(coded)
+
+    @classmethod
+    def _found(cls, source: Source, columns: Sequence[Column]) -> Coded:
+        return source.levels(columns)
 
     def extended(self, source: Source) -> tuple[Encoder, Reader]:
         return self.of(self.columns, source, counts_gaps=self.counts_gaps)
@@ -165,6 +170,16 @@ class Levels(Tabular):
 class OrderedLevels(Levels):
     """A number that training never had counts as the nearest one that it had."""
 
+    @classmethod
+    def _found(cls, source: Source, columns: Sequence[Column]) -> Coded:
+        """Strings that spell numbers are those numbers."""
+        coded = source.levels(columns)
+        values = [
+            own if is_declared else {code: _as_number(value) for code, value in own.items()}
+            for own, is_declared in zip(coded.values, coded.declared, strict=True)
+        ]
+        return coded._replace(values=values)
+
     @cached_property
     def numbers(self) -> list[Array | None]:
         """The levels of each column, where they are all numbers."""
@@ -182,3 +197,11 @@ class OrderedLevels(Levels):
         except (TypeError, ValueError):
             return -1
         return -1 if np.isnan(distance[0]) else int(self.tables.starts[j] + distance.argmin())
+
+
+def _as_number(value: Any) -> Any:
+    try:
+        number = float(value) if isinstance(value, str | Decimal) else np.nan
+    except ValueError:
+        return value
+    return value if not np.isfinite(number) else int(number) if number.is_integer() else number

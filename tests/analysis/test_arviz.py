@@ -78,7 +78,9 @@ def test_replicates_follow_each_rows_class_and_skip_its_gaps(mixed_by, tree):
 
 def test_densities_match_scipy():
     X, y = pd.DataFrame({"x": [1, 2, 3, 4, 6.0], "c": ["u", "v", None, "u", "w"]}), np.array([0, 0, 0, 1, 1])
-    model = nb.NaiveBayes(features={"x": nb.Gaussian(nb.NormalGamma(0, 1, 2, 2))}, random_state=0).fit(X, y)
+    model = nb.NaiveBayes(features={"x": nb.Gaussian(nb.NormalGamma(0, 1, 2, 2))}, concentration=2, random_state=0).fit(
+        X, y
+    )
     tree = model.to_arviz(X, y)
     at = {name: values.values[2, 5] for name, values in tree.posterior.items()}
     levels = np.append(at["c_prob"], np.ones((2, 1)), axis=1)[:, [0, 1, 3, 0, 2]]
@@ -98,7 +100,8 @@ def test_densities_match_scipy():
 @pytest.mark.parametrize("method", ["exact", "nuts"])
 def test_psis_loo_agrees_with_the_closed_form(titanic, method):
     X, y = titanic[0][["Sex", "Age", "Pclass"]][:300], titanic[1][:300]
-    model = nb.NaiveBayes(method, random_state=0).fit(X, y)
+    # Importance sampling keeps the prior fixed, and the default prior follows the rows.
+    model = nb.NaiveBayes(method, concentration=2, random_state=0).fit(X, y)
     tree = model.to_arviz(X, y)
     error = az.loo(tree, pointwise=True).elpd_i.values - np.log(model.loo_proba(X, y)[range(300), y])
     # Each estimate is minus the log of a mean of 1 / p, which gives its Monte Carlo error.

@@ -94,7 +94,7 @@ def test_every_family_is_summarised_ranked_and_sampled(mixed_by, method, seed):
 def test_samples_follow_the_posterior_or_the_prior_predictive(playtennis, seed):
     rng = np.random.default_rng(seed)
     # The rows of one sample share their parameters' draws, so only whole fits are independent.
-    models = [nb.NaiveBayes(random_state=rng).fit(*playtennis) for _ in range(30)]
+    models = [nb.NaiveBayes(concentration=2, random_state=rng).fit(*playtennis) for _ in range(30)]
     for prior, yes, overcast in [(False, 11 / 18, 2 / 11), (True, 1 / 2, 1 / 3)]:
         samples = [model.sample(4000, prior=prior, random_state=rng) for model in models]
         shares = [[(y == "Yes").mean(), (X["Outlook"][y == "No"] == "Overcast").mean()] for X, y in samples]

@@ -197,7 +197,7 @@ print(*{"arviz", "xarray", "matplotlib", "jax"} & sys.modules.keys())
 def test_leave_one_out_in_many_parts_equals_refits():
     rng = np.random.default_rng(0)
     X, y = rng.integers(40, size=(6000, 12)), rng.integers(3, size=6000)
-    left_out = nb.NaiveBayes(features="categorical").fit(X, y).loo_proba(X, y)
+    left_out = nb.NaiveBayes(features="categorical", concentration=2).fit(X, y).loo_proba(X, y)
     for row in 0, 3000, 5999:
-        refit = nb.NaiveBayes(features="categorical").fit(np.delete(X, row, axis=0), np.delete(y, row))
+        refit = nb.NaiveBayes(features="categorical", concentration=2).fit(np.delete(X, row, axis=0), np.delete(y, row))
         np.testing.assert_allclose(left_out[row], refit.predict_proba(X[[row]])[0], rtol=1e-10)

@@ -27,7 +27,7 @@ def row_names(ax):
 
 
 def test_parameter_shows_the_beta_densities_and_both_estimates(playtennis, seed):
-    model = nb.NaiveBayes(draws=25_000, random_state=seed).fit(*playtennis)
+    model = nb.NaiveBayes(concentration=2, draws=25_000, random_state=seed).fit(*playtennis)
     (ax,) = plots.parameter(model, "Outlook", level="Overcast", outcomes=["No"]).axes
     assert artist(ax, "MLE").get_xdata()[0] == 0
     assert artist(ax, "MAP").get_xdata()[0] == pytest.approx(1 / 8)

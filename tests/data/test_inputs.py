@@ -25,8 +25,11 @@ ROW = np.arange(N)
         (pd.array([True, False, None] * 40), "categorical"),
         ([True, False, None] * 40, "categorical"),
         (pd.Categorical(ROW), "categorical"),
-        (ROW % 10, "categorical"),
-        (np.where(ROW % 7, ROW % 3, np.nan), "categorical"),
+        (ROW % 10, "ordinal"),
+        (pd.Categorical(ROW % 3, ordered=True), "ordinal"),
+        (ROW % 2, "categorical"),
+        (ROW % 4 / 2, "ordinal"),
+        (np.where(ROW % 7, ROW % 3, np.nan), "ordinal"),
         (["Neither agree nor disagree at all", "Agree"] * 60, "categorical"),
         ([f"0{row % 30}1" for row in ROW], "categorical"),
         (ROW % 11, "gaussian"),
@@ -41,9 +44,20 @@ ROW = np.arange(N)
         (RNG.permutation(150)[:N], "drop"),
         ([f"Smith{row}, Mr. John Henry" for row in ROW], "drop"),
         ([f"A-{row}" for row in ROW], "drop"),
-        (pd.date_range("2020", periods=N), "drop"),
-        (["2020-01-02", "2021-03-04 10:00"] * 60, "drop"),
-        ([datetime.date(2020, 1, 2)] * N, "drop"),
+        (pd.date_range("2020", periods=N), "date"),
+        (["2020-01-02", "2021-03-04 10:00"] * 60, "date"),
+        (["31/01/2020", "02/03/2021"] * 60, "date"),
+        (["Jan 31, 2020", "2 March 2021"] * 60, "date"),
+        (["01/02/2020", "02/03/2021"] * 60, "drop"),
+        (pd.to_timedelta(ROW, "D"), "drop"),
+        ([datetime.date(2020, 1, 2)] * N, "date"),
+        (np.exp(ROW / 20), "kernel"),
+        (np.where(ROW % 4, ROW / 7, 8.5), "kernel"),
+        (np.where(ROW, ROW / 7, -999), "kernel"),
+        (1_000_000 + np.cumsum(ROW % 14 * 37), "drop"),
+        (10_001 + ROW % 30 * 2_917, "categorical"),
+        (30_000 + ROW % 30 * 1_000, "gaussian"),
+        ([f"{['GLOSS WHITE', 'CLAW HAMMER'][row % 2]} {row}" for row in ROW], "text"),
         ([1.5, 2.5] + [np.nan] * (N - 2), "drop"),
         ([None] * N, "drop"),
     ],
@@ -58,7 +72,7 @@ def test_a_stray_word_among_numbers_is_not_a_level():
 
 
 def test_a_few_letters_among_a_few_whole_numbers_are_levels():
-    with pytest.warns(nb.Notice, match="Read 'x' as categorical .whole numbers, but also 'X'"):
+    with pytest.warns(nb.Notice, match="Read 'x' as categorical .numbers, but also 'X'"):
         nb.NaiveBayes().fit({"x": ["X" if row == 5 else str(row % 22) for row in ROW]}, ROW % 2)
 
 
@@ -72,7 +86,7 @@ def test_weights_are_copies_when_families_are_inferred():
 
 def test_a_weighted_summary_table_is_read_as_its_rows_would_be():
     model = nb.NaiveBayes(weights="counts").fit([[1], [2], [3]], list("ABA"), sample_weight=[10, 20, 30])
-    assert model.features_ == {0: nb.Categorical()}
+    assert model.features_ == {0: nb.Ordinal()}
 
 
 def test_titanic_as_it_ships_gives_one_notice_whose_advice_silences_it():

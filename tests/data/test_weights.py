@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.figure import Figure
+from matplotlib.patches import StepPatch
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from sklearn.metrics import log_loss
@@ -28,7 +29,8 @@ counts = st.lists(st.integers(0, 60), min_size=24, max_size=24).map(
 
 def drawn(plot):
     return np.concatenate([np.ravel(line.get_xydata()) for ax in plot.figure.axes for line in ax.lines] + [
-        step.get_data().values for ax in plot.figure.axes for step in ax.patches
+        step.get_data().values if isinstance(step, StepPatch) else [step.get_width()]
+        for ax in plot.figure.axes for step in ax.patches
     ])  # fmt: skip
 
 
@@ -103,7 +105,9 @@ def test_a_case_control_sample_scores_no_better_than_fresh_rows(scale):
     assert scores.log_loss > fresh - 3 * scores.log_loss_se
     assert log_loss(y, model.loo_proba(X, y, scale * weight), sample_weight=weight) > fresh - 3 * scores.log_loss_se
     # Taken for counts, the same weights let each row vouch for itself.
-    leaky = nb.compare(X, y, sample_weight=weight, weights="counts", methods=["exact"]).table.loc["exact"]
+    leaky = nb.compare(X, y, sample_weight=weight, weights="counts", methods=["exact"], concentration=2).table.loc[
+        "exact"
+    ]
     assert leaky.log_loss < fresh - 3 * scores.log_loss_se
 
 

@@ -6,7 +6,7 @@ import functools
 import jax
 import numpy as np
 import pytest
-from cases import CASES, MIXED, MIXED_FEATURES, N_ROWS, Y
+from cases import CASES, MIXED, MIXED_FEATURES, N_ROWS, OTHER_CASES, Y
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from monte_carlo import STEADY_DRAWS, assert_predictions, assert_same_posterior, assert_within_error
@@ -16,6 +16,7 @@ from numpyro.infer import Predictive
 from numpyro.infer.util import log_density
 from reference import assert_quick_scores_follow_the_distribution
 from scipy import stats
+from scipy.special import softmax
 
 import bayesnb as nb
 from bayesnb.backend.executor import ON_HOST
@@ -24,6 +25,8 @@ from bayesnb.data.inputs import as_table
 from bayesnb.inference.methods import infer
 
 every_family = pytest.mark.parametrize("name", CASES)
+# A kernel's grid moves with every row.
+on_fixed_cells = pytest.mark.parametrize("name", [name for name in CASES if name != "kernel"])
 closed_forms = pytest.mark.parametrize("method", ["mle", "map", "exact"])
 quiet_about_mle = pytest.mark.filterwarnings("ignore:.*probability zero under every class")
 
@@ -35,7 +38,7 @@ def fit(name, method="exact", rows=slice(None), sample_weight=None, **options):
 
 def test_every_family_has_a_case():
     ours = {name for name, family in nb.Family.registry.items() if family.__module__.startswith("bayesnb")}
-    assert ours == set(CASES)
+    assert ours == {*CASES, *OTHER_CASES}
 
 
 def random_sites(model, seed):
@@ -92,9 +95,9 @@ def with_priors_of(full, X, y):
     return refit._twin(dataclasses.replace(refit._state, predictor=predictor))
 
 
-@every_family
+@on_fixed_cells
 def test_the_predictive_is_a_ratio_of_evidences(name):
-    X, full = CASES[name][1], fit(name)
+    X, full = CASES[name][1], fit(name, concentration=2)
     for row in (5, 6, 7):
         rest = with_priors_of(full, X.drop(index=row), Y.drop(index=row))
         joint = rest.predict_joint_log_proba(X.loc[[row]])[0, list(rest.classes_).index(Y[row])]
@@ -102,11 +105,27 @@ def test_the_predictive_is_a_ratio_of_evidences(name):
 
 
 @every_family
+@pytest.mark.filterwarnings("ignore:Column .* has")
+def test_a_left_out_row_does_not_see_its_label_through_the_default_prior(name):
+    family, X = CASES[name]
+    model = fit(name)
+    changes = []
+    for row in range(0, N_ROWS, 3):
+        other = Y.mask(Y.index == row, "birch" if Y[row] == "ash" else "ash")
+        twin, own = nb.NaiveBayes(features=family).fit(X, other), list(model.classes_).index(Y[row])
+        in_sample = model.predict_proba(X)[row, own] - twin.predict_proba(X)[row, own]
+        changes.append([in_sample, model.loo_proba(X, Y)[row, own] - twin.loo_proba(X, other)[row, own]])
+    in_sample, left_out = np.mean(changes, axis=0)
+    # What remains comes through scales, such as a bandwidth, that keep their full-data values.
+    assert abs(left_out) < in_sample / 5
+
+
+@on_fixed_cells
 @closed_forms
 @quiet_about_mle
 @pytest.mark.filterwarnings("ignore:Column .* has")
 def test_leaving_one_out_equals_a_refit(name, method):
-    X, full = CASES[name][1], fit(name, method)
+    X, full = CASES[name][1], fit(name, method, concentration=2)
     loo = full.loo_proba(X, Y)
     for row in range(N_ROWS):
         refit = with_priors_of(full, X.drop(index=row), Y.drop(index=row))
@@ -118,12 +137,12 @@ def test_the_model_generates_rows():
     generated = jax.jit(lambda key: Predictive(model, num_samples=3)(key, rows=40))(jax.random.key(0))
     cells = [values for site, values in generated.items() if site.startswith("x[")]
     assert set(np.unique(generated["y"])) == {0, 1, 2}
-    # Counts share a site, and a log-normal column with zeros has two.
-    assert len(cells) == MIXED.shape[1] - 3 + 1
+    # Counts share a site, and a column with zeros or spikes has two.
+    assert len(cells) == MIXED.shape[1] - 3 + 2
     assert all(values.shape[:2] == (3, 40) and np.isfinite(values).all() for values in cells)
 
 
-@every_family
+@pytest.mark.parametrize("name", [name for name in CASES if name != "kernel"])
 def test_simulated_rows_give_back_their_parameters(name, seed):
     def table(model, **options):
         return model.summary(**options).set_index(["column", "parameter", "level", "outcome"]).sort_index()
@@ -197,6 +216,32 @@ def test_batches_in_any_order_equal_one_fit(name, order, cuts, method):
     for model in (stream, merged):
         assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=1e-9)
         assert model.log_evidence_ == pytest.approx(whole.log_evidence_, abs=1e-9)
+
+
+@pytest.mark.parametrize("name", [*CASES, "complement"])
+@closed_forms
+@quiet_about_mle
+@pytest.mark.filterwarnings("ignore:Column .* has")
+def test_forgetting_undoes_learning(name, method):
+    family, X = (CASES | OTHER_CASES)[name]
+    model = nb.NaiveBayes(method, features=family).fit(X[:30], Y[:30])
+    before, labels = model.predict_proba(X), Y[30:].replace("ash", "oak")
+    model.partial_fit(X[30:], labels).forget(X[30:], labels)
+    assert_allclose(model.predict_proba(X), before, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", OTHER_CASES)
+@pytest.mark.parametrize("method", ["mle", "map"])
+@quiet_about_mle
+def test_other_families_take_weights_and_gaps_and_can_be_explained_and_saved(name, method, tmp_path):
+    (family, X), copies = OTHER_CASES[name], np.random.default_rng(2).integers(1, 4, N_ROWS)
+    model, rows = nb.NaiveBayes(method, features=family, weights="counts").fit(X, Y, copies), X.index.repeat(copies)
+    proba = model.predict_proba(X)
+    assert_allclose(nb.NaiveBayes(method, features=family).fit(X.loc[rows], Y[rows]).predict_proba(X), proba, atol=1e-6)
+    assert_allclose(softmax(model.explain(X).sum("term").values, axis=1), proba, atol=1e-9)
+    assert not model.explain(X[:1] * np.nan).values[0, 1:].any()
+    model.save(tmp_path / "model.bnb")
+    assert_allclose(nb.load(tmp_path / "model.bnb").predict_proba(X), proba, atol=1e-12)
 
 
 @every_family

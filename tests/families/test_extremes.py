@@ -51,7 +51,7 @@ def test_an_outlier_leaves_other_classes_alone(penguins, method):
     spoilt.iloc[0] = 99999
 
     def accuracy(train):
-        proba = nb.NaiveBayes(method).fit(train, y).predict_proba(X[others])
+        proba = nb.NaiveBayes(method, features="gaussian").fit(train, y).predict_proba(X[others])
         return np.mean((proba[:, 2] > proba[:, 1]) == (y[others] == "Gentoo"))
 
     assert accuracy(spoilt) == accuracy(X) > 0.94
@@ -86,7 +86,7 @@ def test_an_unseen_level_drops_out(method):
 @pytest.mark.parametrize("gap", [np.nan, None, pd.NA])
 def test_every_kind_of_gap_drops_out(gap):
     X = [["a", 1.5], ["a", gap], [gap, 2.5], ["b", 7.5], ["b", 9.0]]
-    model = nb.NaiveBayes().fit(X, list("AAABB"))
+    model = nb.NaiveBayes(concentration=2).fit(X, list("AAABB"))
     assert_allclose(model.predict_proba([[gap, gap]]), [[5 / 9, 4 / 9]])
     assert_allclose(model.predict_proba([["a", gap]])[0, 0], (5 * 4 / 6) / (5 * 4 / 6 + 4 * 2 / 6))
 

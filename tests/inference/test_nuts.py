@@ -69,24 +69,28 @@ def test_packing_and_whitening_only_change_the_coordinates():
     joint, model = estimator._fit.joint, estimator.model_
     target, restore = plan(joint.factors, {})
     z = np.random.default_rng(0).normal(size=(3, target.dimension))
-    drawn = by_block(restore(z, None))
     blocks = {part: name for name, likelihood in joint.likelihoods.items() for part in likelihood.parts}
-    sites = {"class_prob": np.exp(drawn["class"]["log_prob"][:, 0])}
-    for name, part in model.parts.items():
-        theta = part.select(drawn[blocks[part]])
-        sites |= {name(key): value for key, value in theta.items()}
-        sites |= {name("precision"): theta["sd"] ** -2} if "sd" in theta else {}
-    # Up to a constant, the Jacobian is a table's entries, a rate, and a precision with its mean's scale.
-    log_jacobian = sum(
-        np.log(values).reshape(3, -1).sum(axis=1) * (0.5 if "precision" in key else 1)
-        for own in drawn.values()
-        for key, values in (own | {"log_prob": np.exp(own.get("log_prob", np.zeros(3)))}).items()
-        if key != "mean"
-    )
+
+    def sites_at(z):
+        drawn = by_block(restore(z, None))
+        sites = {"class_prob": np.exp(drawn["class"]["log_prob"][:, 0])}
+        for name, part in model.parts.items():
+            theta = part.select(drawn[blocks[part]])
+            sites |= {name(key): value for key, value in theta.items() if key != "sd"}
+            sites |= {name("precision"): theta["sd"] ** -2} if "sd" in theta else {}
+        return sites
+
+    def free_numbers(z):
+        """A table's last entry follows from the others."""
+        free = [x[..., :-1] if x.ndim == 3 or site == "class_prob" else x for site, x in sites_at(z).items()]
+        return np.hstack([x.reshape(len(z), -1) for x in free])
+
+    sites, steps = sites_at(z), 1e-4 * np.eye(target.dimension)
+    log_jacobian = [np.linalg.slogdet(free_numbers(at + steps) - free_numbers(at - steps))[1] for at in z]
     with jax.enable_x64(True):
         public = jax.jit(jax.vmap(lambda sites: log_density(model.on_statistics, (), {}, sites)[0]))(sites)
         gap = np.asarray(public + jax.jit(jax.vmap(target.potential))(z)) + log_jacobian
-    assert_allclose(gap, gap[0], atol=1e-7)
+    assert_allclose(gap, gap[0], rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize(("correlation", "offset"), [(0.0, 0), (0.8, 0), (-0.3, 0), (0.5, 0.6)])
@@ -163,7 +167,7 @@ def test_constants_are_left_out_of_the_verdict(nuts_fit):
 def test_a_tiny_concentration_warns_and_the_remedy_gives_the_right_answer(nuts_fit):
     fit = functools.partial(nuts_fit, [[20, 0, 0]], ["A"], features=nb.Multinomial(concentration=0.01))
     with pytest.warns(nb.ConvergenceWarning, match="diverged.*target_accept=0.99"):
-        fit()
+        fit(target_accept=0.2)
     # Even the remedy lets a rare draw diverge, so the run is judged by its answer.
     with warnings.catch_warnings(action="ignore", category=nb.ConvergenceWarning):
         model = fit(target_accept=0.99, draws=25_000)

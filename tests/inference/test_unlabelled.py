@@ -24,7 +24,7 @@ may_warn_of_harm = pytest.mark.filterwarnings("ignore:The unlabelled rows seem t
 def test_nuts_agrees_with_enumerating_the_labels(seed):
     X = [[0.1, "u"], [0.9, "u"], [0.4, "v"], [2.2, "v"], [3.1, "v"], [2.5, "u"], [1.4, "u"], [2.8, "v"], [None, "u"]]
     known, query = list("AAABBB"), [[1.6, "v"], [0.3, None]]
-    features = {0: nb.Gaussian(prior=nb.NormalGamma(1.5, 0.5, 3, 2)), 1: "categorical"}
+    features = {0: nb.Gaussian(prior=nb.NormalGamma(1.5, 0.5, 3, 2)), 1: nb.Categorical(concentration=2)}
     labellings = [known + list(rest) for rest in itertools.product("AB", repeat=3)]
     fits = [nb.NaiveBayes(features=features).fit(X, labels) for labels in labellings]
     weights = softmax([fit.log_evidence_ for fit in fits])

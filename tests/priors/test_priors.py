@@ -120,7 +120,7 @@ def test_learned_smoothing_agrees_with_quadrature(sampled):
 
 
 @pytest.mark.parametrize(("method", "floor"), [("exact", 0), ("map", 1)])
-def test_auto_finds_each_columns_best_evidence(method, floor):
+def test_auto_weighs_the_concentrations_by_each_columns_evidence(method, floor):
     rng = np.random.default_rng(0)
     y = rng.integers(6, size=400)
     X = pd.DataFrame(
@@ -140,8 +140,10 @@ def test_auto_finds_each_columns_best_evidence(method, floor):
         )
 
     for j, column in enumerate(X):
-        best = optimize.minimize_scalar(loss, bounds=(floor + 2**-7, 99), args=(pd.crosstab(y, X[column]).to_numpy(),))
-        assert prior.concentration[0, prior.tables.starts[j]] == pytest.approx(best.x, rel=0.005)
+        grid = 4.0 ** np.arange(-2, 5)
+        weights = softmax([-loss(alpha, pd.crosstab(y, X[column]).to_numpy()) for alpha in grid])
+        expected = floor + np.exp(weights @ np.log(grid))
+        assert prior.concentration[0, prior.tables.starts[j]] == pytest.approx(expected)
 
 
 def test_a_users_family_agrees_with_quadrature(sampled):
@@ -162,7 +164,7 @@ def test_student_t_shrugs_off_an_outlier(penguins):
     assert_allclose(
         [robust._fit.parameters["student_t"][key][0, 0] for key in ("loc", "scale")], [loc, scale], rtol=1e-4
     )
-    assert robust.score(X, y) > 0.75 > 0.6 > nb.NaiveBayes("mle").fit(spoilt, y).score(X, y)
+    assert robust.score(X, y) > 0.75 > 0.6 > nb.NaiveBayes("mle", features="gaussian").fit(spoilt, y).score(X, y)
 
 
 def test_a_dirichlet_on_the_classes_by_label():

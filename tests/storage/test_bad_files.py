@@ -174,6 +174,6 @@ def test_what_cannot_be_saved(path, model):
     with pytest.raises(nb.InputError, match="no place for a Colour"):
         nb.NaiveBayes().fit([["a"], ["b"]], list(colour)).save(path)
     model.set_params(features=nb.Gaussian(prior={"mean": lambda sd: sd}))
-    with pytest.raises(nb.InputError, match=r"a prior is the function <lambda>.*NumPyro distribution"):
+    with pytest.raises(nb.InputError, match=r"an option is the function <lambda>.*NumPyro distribution"):
         model.save(path)
     assert path.read_bytes() == before
