@@ -62,7 +62,7 @@ ABLATIONS = {
     "learned scales": (prior.Prior, "updated", lambda self, *_: self),
     "guesses that grow with the signal": (prior, "SIGNAL", np.inf),
     "the low prior weight of fine tables": (prior, "FINE_WEIGHT", prior.WEIGHT),
-    "naive Bayes as the prior": (prior, "WEIGHT", 1e-6),
+    "the columns' tables": (prior, "WEIGHT", 1e-6),
     "crosses": (search, "crosses", lambda *_: []),
     "crosses of three or four": (search, "MAX_ORDER", 2),
     "jumps": (search, "jumps", lambda *_: []),

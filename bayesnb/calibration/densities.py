@@ -108,10 +108,7 @@ class Densities:
                 own = own / _length(readers[block](rows))[:, None] ** damping if damping else own
                 own = own.reshape(len(own), count or 1, n_classes).T
                 own = as_outputs(np.maximum(own - own.max(axis=0), -limit))
-                if count:
-                    outputs[:] = (own - own.mean(axis=0) * (len(own) > 1)).var(axis=1)
-                else:
-                    outputs[:] = own[:, 0]
+                outputs[:] = own.var(axis=1) if count else own[:, 0]
             return result
 
         return read

@@ -13,7 +13,7 @@ from bayesnb.calibration.arrays import Floats
 from bayesnb.calibration.design import Chunk, Design
 from bayesnb.calibration.margins import margins, without_margins
 from bayesnb.calibration.mode import State
-from bayesnb.calibration.readings import Fixed
+from bayesnb.calibration.readings import Density, Fixed
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.limits import check_array_size
 
@@ -56,7 +56,7 @@ class Posterior:
     design: Design
     state: State
     mean: tuple[Floats, Floats]  # δ and log w, about which the normal approximation draws
-    spread: Floats  # (effect): the variance of its part over the training rows
+    spread: Floats  # (effect): the variance of its part over the training rows, or NaN if a file lacked it
     masses: tuple[Floats, ...]  # for each effect, the observations in each of its cells
     sampled: Parameters | None = None  # by NUTS
 
@@ -150,9 +150,13 @@ class Posterior:
             change = np.exp(self.mean[1]) / self.weight - 1 + change
             # The likelihood, which is straight in a weight, bounds it from above, and the prior from below.
             weight = self.weight * (np.exp(np.minimum(change, 0)) + np.maximum(change, 0))
-        is_ramp = [isinstance(reading, Fixed) for effect in self.design.effects for _, reading in effect.readings]
-        # A monotone curve must be so in every draw.
-        factor = weight if self.sampled is not None else np.where(is_ramp, weight, self.weight * (1 + change))
+        # A monotone curve must be so in every draw, and a density that no δ offsets must not be turned around.
+        stays_positive = [
+            isinstance(reading, Fixed) or (isinstance(reading, Density) and not effect.groups)
+            for effect in self.design.effects
+            for _, reading in effect.readings
+        ]
+        factor = weight if self.sampled is not None else np.where(stays_positive, weight, self.weight * (1 + change))
         # With the coefficients first in memory, no product with the features copies the draws.
         return Draws(np.ascontiguousarray(delta.swapaxes(0, 1)).swapaxes(0, 1), weight, factor, noise)
 
@@ -178,6 +182,6 @@ class Posterior:
         """An unknown value is a new draw of its effect, which varies as the known ones do, or as the prior allows."""
         variance = self.state.prior.variance[self.state.prior.group]
         return [
-            (effect.grid.known, max(spread, effect.grid.share @ effect.basis**2 @ variance[own]))
+            (effect.grid.known, np.fmax(spread, effect.grid.share @ effect.basis**2 @ variance[own]))
             for effect, own, spread in zip(self.design.effects, self.design.coefficients, self.spread, strict=True)
         ]

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import special
 
+from bayesnb.backend.arrays import ratio
 from bayesnb.calibration.arrays import Floats
 
 # The prior variance of a jump that is worth finding, in the prior's unit, and the odds against one in the first column.
@@ -15,6 +16,8 @@ def best_cut(residual: Floats, curvature: Floats, basis: Floats, unit: float) ->
     `residual` and `curvature` are (output, cell). `basis` holds the functions that the model already has,
     each times its prior standard deviation. What they could mimic of a jump is no evidence against it.
     """
+    # What the bias's prior leaves in the residuals is no sign of a jump.
+    residual = residual - curvature * ratio(residual.sum(axis=1), curvature.sum(axis=1))[:, None]
     weighted = curvature[..., None] * basis
     shared = weighted.cumsum(axis=1)
     mimicked = ((shared @ np.linalg.inv(basis.T @ weighted + np.eye(basis.shape[1]))) * shared).sum(axis=2)

@@ -21,6 +21,7 @@ from cases import MIXED, MIXED_FEATURES, Y
 from model_samples import FOLDER
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.special import softmax
 
 import bayesnb as nb
 from bayesnb import storage
@@ -67,7 +68,8 @@ PRIORS = [
 ]
 # Pickle only carries the question and the answer between the two processes of a test.
 IN_A_NEW_PROCESS = """
-import pickle, sys
+import pickle, sysfrom scipy.special import softmax
+
 import bayesnb as nb
 model, X = nb.load(sys.argv[1]), pickle.load(sys.stdin.buffer)
 pickle.dump((model.predict_proba(X), model.classes_, model.summary()), sys.stdout.buffer)
@@ -204,6 +206,20 @@ def test_files_of_every_version_still_open(version, name):
     assert_allclose(model.predict_proba(pd.DataFrame(expected["rows"])), expected["proba"][name], rtol=1e-9)
     if name == "nuts":
         assert model.diagnostics_.chains == 2
+
+
+def test_a_released_calibrated_model_has_intervals_and_an_explanation(reopened):
+    folder = FOLDER / "version-1"
+    model, rows = (
+        reopened(nb.load(folder / "calibrated.bnb")),
+        pd.DataFrame(json.loads((folder / "expected.json").read_text())["rows"]),
+    )
+    proba, bounds = model.predict_proba(rows), model.predict_interval(rows)
+    lower, upper = (bounds.xs(bound, axis=1, level=-1) for bound in ("lower", "upper"))
+    assert ((lower < proba) & (proba < upper)).all(axis=None)
+    assert_allclose(softmax(model.explain(rows).sum("term"), axis=1), proba, atol=1e-9)
+    with pytest.raises(nb.UnavailableError, match="Fit it anew"):
+        model.effect("height")
 
 
 def test_the_manuals_reader_needs_no_bayesnb(tmp_path, monkeypatch, penguins):
