@@ -101,13 +101,13 @@ class Calendar(Channelled):
         dates = {}
         for j, column in enumerate(self.columns):
             levels = {cycle: drawn[table] for table, (owner, cycle) in enumerate(self.channels) if owner == j}
-            day = np.full(n_rows, self.last_day[j] - 6 * ("weekday" in levels))
+            # Made-up dates go back far enough to span their cycles twice, as the real ones did.
+            day = self.last_day[j] - (
+                6 + 7 * rng.integers(3, size=n_rows) if "weekday" in levels else rng.integers(3, size=n_rows)
+            )
             if "month" in levels:
-                day = (
-                    (day.astype("M8[D]").astype("M8[Y]").astype("M8[M]") + levels["month"].astype("m8[M]"))
-                    .astype("M8[D]")
-                    .astype(int)
-                )
+                year = day.astype("M8[D]").astype("M8[Y]") - rng.integers(3, size=n_rows).astype("m8[Y]")
+                day = (year.astype("M8[M]") + levels["month"].astype("m8[M]")).astype("M8[D]").astype(int)
             if "weekday" in levels:
                 day += (levels["weekday"] - level_of("weekday", day, day)) % 7
             dates[column] = (day * _DAY + levels.get("hour", 0) * _HOUR).astype("M8[s]")

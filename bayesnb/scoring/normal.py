@@ -75,11 +75,11 @@ class LocationScale(Scorer):
         constants = location, self.sharpness, self.log_peak, self.power
         if executor.device.accelerated:
             # Centring and scaling here, in float64, is what lets a device work in float32.
-            unit = ratio(1.0, self.sharpness.max(axis=0))
-            scaled = ratio(location, unit), self.sharpness * unit, self.log_peak, self.power
-            return executor.run(
-                summed_densities, (cells - self._centre) * self.sharpness.max(axis=0), *scaled, width=location.size
-            )
+            unit, height = ratio(1.0, self.sharpness.max(axis=0)), self.log_peak.max(axis=0)
+            scaled = ratio(location, unit), self.sharpness * unit, self.log_peak - height, self.power
+            standard = (cells - self._centre) * self.sharpness.max(axis=0)
+            shared = ~np.isnan(cells) @ height
+            return executor.run(summed_densities, standard, *scaled, width=location.size) + shared[:, None]
         if self.power is None and np.abs(self.sharpness * location).max() < math.sqrt(_SAFE_TO_EXPAND):
             precision = self.sharpness**2
             expanded = precision, 2 * precision * location, self.log_peak - precision * location**2

@@ -71,7 +71,13 @@ def test_replicates_follow_each_rows_class_and_skip_its_gaps(mixed_by, tree):
     shares = np.bincount(replicated["hue"].values[..., is_cedar].ravel()) / replicated["hue"][..., is_cedar].size
     # The variance of a share or of a coin is at most ¼ in each of the draws.
     error = 0.5 / np.sqrt(mixed_by("nuts").diagnostics_.ess)
-    assert shares == pytest.approx(((counts + 2) / (counts + 2).sum()).to_numpy(), abs=5 * error)
+    smoothed = (
+        counts
+        + mixed_by("nuts")
+        .model_.factors[next(n for n in mixed_by("nuts").model_.factors if n("prob") == "hue_prob")]
+        .prior.concentration[2]
+    )
+    assert shares == pytest.approx((smoothed / smoothed.sum()).to_numpy(), abs=5 * error)
     expected = mixed_by("nuts").sample_proba(MIXED, 4 * STEADY_DRAWS).mean("draw").sel(outcome="birch")
     assert np.abs((replicated["y"] == 1).mean(["chain", "draw"]) - expected).max() < 5 * error
 

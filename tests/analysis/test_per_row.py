@@ -96,7 +96,7 @@ def covered(method, seed):
     level, x, count = [rng.choice(3, p=table[c]) for c in y], rng.normal(mean[y], sd[y]), rng.poisson(rate[y])
     X = pd.DataFrame({"level": pd.Categorical(level, range(3)), "x": x, "count": count})
     features = {"x": nb.Gaussian(nb.NormalGamma(0, 1, 3, 2)), "count": nb.Poisson(nb.Gamma(4, 2))}
-    model = nb.NaiveBayes(method, features=features, class_concentration=4, random_state=seed)
+    model = nb.NaiveBayes(method, features=features, concentration=2, class_concentration=4, random_state=seed)
     model.partial_fit(X[:25], y[:25], classes=[0, 1])
     # Choosing the query without regard to the parameters keeps it from telling anything about them.
     query = {"level": [seed % 3], "x": [rng.normal()], "count": [rng.poisson(2)]}

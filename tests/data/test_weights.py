@@ -98,16 +98,16 @@ def case_control(rng, n_rows=300):
 def test_a_case_control_sample_scores_no_better_than_fresh_rows(scale):
     rng = np.random.default_rng(0)
     (X, y, weight), (new, truth, new_weight) = case_control(rng), case_control(rng, 20_000)
+    # Little smoothing makes a leak plain.
+    options = {"methods": ["exact"], "concentration": 0.5}
     with pytest.warns(nb.Notice, match="as sampling weights"):
-        scores = nb.compare(X, y, sample_weight=scale * weight, methods=["exact"]).table.loc["exact"]
-    model = nb.NaiveBayes(weights="sampling").fit(X, y, scale * weight)
+        scores = nb.compare(X, y, sample_weight=scale * weight, **options).table.loc["exact"]
+    model = nb.NaiveBayes(weights="sampling", concentration=0.5).fit(X, y, scale * weight)
     fresh = log_loss(truth, model.predict_proba(new), sample_weight=new_weight)
     assert scores.log_loss > fresh - 3 * scores.log_loss_se
     assert log_loss(y, model.loo_proba(X, y, scale * weight), sample_weight=weight) > fresh - 3 * scores.log_loss_se
     # Taken for counts, the same weights let each row vouch for itself.
-    leaky = nb.compare(X, y, sample_weight=weight, weights="counts", methods=["exact"], concentration=2).table.loc[
-        "exact"
-    ]
+    leaky = nb.compare(X, y, sample_weight=weight, weights="counts", **options).table.loc["exact"]
     assert leaky.log_loss < fresh - 3 * scores.log_loss_se
 
 

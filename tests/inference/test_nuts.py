@@ -39,6 +39,7 @@ def nuts_fit(seed):
 
 
 @pytest.mark.xdist_group("titanic_nuts")
+@pytest.mark.filterwarnings("ignore:This model is overconfident")
 @pytest.mark.parametrize("data", ["titanic", "penguins"])
 def test_nuts_is_the_exact_posterior(data, request, nuts_fit, seed):
     X, y = request.getfixturevalue(data)

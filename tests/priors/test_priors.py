@@ -7,7 +7,7 @@ import pytest
 from monte_carlo import STEADY_DRAWS, assert_mean, assert_predictions, assert_same_posterior
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
-from scipy.special import betaln, gammaln
+from scipy.special import betaln, gammaln, softmax
 from sklearn.base import clone
 from student import StudentT
 
@@ -81,7 +81,7 @@ PLAIN = {
 CONJUGATE = {
     "x": nb.Gaussian(prior=nb.NormalGamma(0, 1, 2, 2)),
     "n": nb.Poisson(prior=nb.Gamma(3, 1)),
-    "c": "categorical",
+    "c": nb.Categorical(concentration=2),
 }
 TABLE = pd.DataFrame({"x": X[:, 0], "n": [0, 2, 1, 4, 3, 5, 2, 6], "c": list("uuvuwvwu")})
 
