@@ -1,4 +1,4 @@
-"""`bayesnb fit` beside a pandas and scikit-learn script, each as a whole process.
+"""`bayesnb fit --plain` beside a pandas and scikit-learn script, each as a whole process.
 
     python benchmarks/command_line.py [--rows 1000000] [--repeats 3]
 
@@ -61,7 +61,7 @@ def seconds(command: list[str | Path]) -> tuple[float, float]:
 def measure(n_rows: int, repeats: int, folder: Path) -> None:
     table, path, model = mixed_table(n_rows), folder / "train.csv", folder / "model.bnb"
     table.to_csv(path, index=False)
-    ours = ["-m", "bayesnb.cli", "fit", path, "--target", "label", "--out", model]
+    ours = ["-m", "bayesnb.cli", "fit", path, "--plain", "--target", "label", "--out", model]
     theirs = ["-c", PEER, path, folder / "model.joblib"]
     # Taking turns spreads any other load on the machine over both.
     (clock, processor), (peer_clock, peer_processor) = np.min(
