@@ -8,7 +8,6 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from bayesnb.backend.streams import Stream, add
+from bayesnb.backend.streams import Stream
 from bayesnb.backend.threads import one_thread
 from bayesnb.data.files.cells import DECLARED_TEXT, TEXT, Cells
 from bayesnb.data.files.columns import ColumnKind, read_as
@@ -35,6 +34,8 @@ try:
     import dask
     import dask.dataframe as dd
     from dask.diagnostics import ProgressBar
+
+    from bayesnb.partitioned import Partitioned
 except ImportError as error:
     raise InputError("Partitioned data needs Dask. Install bayesnb with its dask extra.") from error
 
@@ -42,7 +43,6 @@ except ImportError as error:
 SAMPLE_ROWS, _SAMPLE_PARTITIONS = 100_000, 8
 # The sample takes stretches of neighbouring rows, in which a row number still shows as one.
 _STRETCH = 100
-_FAN_IN = 8
 _LABEL, _WEIGHT, _GROUP = "__bayesnb_label__", "__bayesnb_weight__", "__bayesnb_group__"
 _COLUMN_OF = {"y": _LABEL, "sample_weight": _WEIGHT, "groups": _GROUP}
 
@@ -103,60 +103,6 @@ class Partitions:
             raise InputError("No partition has a row with a label and a weight above zero.")
         _, self.label_dtype, self.n_unlabelled = counted
         return counted.tally
-
-
-class Partitioned[Part]:
-    """A `Stream` in Dask. `parts_of` gives the parts in each partition, of which there may be none."""
-
-    def __init__(self, partitions: Sequence[Any], parts_of: Callable[[Any], Iterable[Part]] = iter) -> None:
-        self._partitions, self._parts_of = partitions, parts_of
-
-    def _on_each(self, work: Callable[[Iterable[Part]], Any]) -> list[Any]:
-        parts_of = self._parts_of
-        # Wrapped so, the work enters the graph once, and Dask does not take it apart.
-        wrapped = dask.delayed(_Work(lambda partition: work(parts_of(partition))), traverse=False)
-        return [dask.delayed(_run)(wrapped, partition) for partition in self._partitions]
-
-    def total[Result](self, summarise: Callable[[Part], Result], merge: Callable[..., Any] = add) -> Result:
-        level = self._on_each(lambda parts: _reduced(merge, map(summarise, parts)))
-        while len(level) > 1:
-            groups = (level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN))
-            level = [dask.delayed(_reduced)(merge, group) for group in groups]
-        return level[0].compute()
-
-    def split[New](self, convert: Callable[[Part], Iterable[New]], *, keep: bool = True) -> Stream[New]:
-        if not keep:
-            parts_of = self._parts_of
-            return Partitioned(self._partitions, lambda own: (new for part in parts_of(own) for new in convert(part)))
-        made = self._on_each(lambda parts: _Kept([new for part in parts for new in convert(part)]))
-        return Partitioned(dask.persist(*made), lambda kept: kept.parts)
-
-    def map[New](self, convert: Callable[[Part], New]) -> Stream[New]:
-        parts_of = self._parts_of
-        return Partitioned(self._partitions, lambda partition: map(convert, parts_of(partition)))
-
-
-@dataclass(frozen=True, eq=False)
-class _Work:
-    run: Callable[[Any], Any]
-
-
-class _Kept:
-    """Dask would search a bare list for tasks at every pass."""
-
-    def __init__(self, parts: list[Any]) -> None:
-        self.parts = parts
-
-
-def _run(work: _Work, partition: Any) -> Any:
-    with one_thread():
-        return work.run(partition)
-
-
-def _reduced(merge: Callable[..., Any], results: Iterable[Any]) -> Any:
-    """None stands for no parts."""
-    present = (result for result in results if result is not None)
-    return functools.reduce(merge, present, next(present, None))
 
 
 def _as_frame(X: Any) -> Any:

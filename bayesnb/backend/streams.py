@@ -24,7 +24,7 @@ class Stream[Part](Protocol):
         """Parts that are made when a pass needs them. They have `nbytes`."""
 
 
-class Local[Part]:
+class Local[Part](Stream[Part]):
     """Parts in memory, which a pass shares out among the cores."""
 
     def __init__(self, sources: Sequence[Any], convert: Callable[[Any], Part] | None = None) -> None:
