@@ -27,7 +27,7 @@ from bayesnb.backend.sparse import Sparse
 from bayesnb.backend.threads import row_blocks
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.gamma import Totals
-from bayesnb.conjugate.histograms import Histogram, Histograms, bits_to_drop, truncated
+from bayesnb.conjugate.histograms import Histogram, Histograms, bits_to_drop
 from bayesnb.conjugate.normal_gamma import Moments
 from bayesnb.conjugate.tables import Tables
 from bayesnb.limits import check_array_size
@@ -159,15 +159,29 @@ def histograms_of(cells: Values, membership: Membership, most_exact: float) -> H
 
     def histogram(x: Array) -> Histogram:
         # If the first rows need a lattice, all of them need one at least as coarse.
-        head = np.unique(x[: int(1.25 * most_exact)]) + 0.0 if len(x) > most_exact else x[:0]
-        head = head[~np.isnan(head)]
-        dropped_bits = bits_to_drop(head) if len(head) > most_exact else 0
-        encoded = pa.array(truncated(x, dropped_bits).view(np.int64)).dictionary_encode()
-        values = encoded.dictionary.to_numpy().view(float)
+        dropped_bits, looks = 0, (1.25, 4, 16) if len(x) > most_exact else ()
+        for head in (np.unique(x[: int(times * most_exact)]) + 0.0 for times in looks):
+            if len(head := head[~np.isnan(head)]) > most_exact:
+                dropped_bits = bits_to_drop(head)
+                break
+        codes, keys = _factorised(x.view(np.int64) >> dropped_bits)
+        values = (keys << dropped_bits).view(float)
         check_array_size("The histograms", "Merge rare classes.", classes=n_classes, values=len(values))
-        n = sum_at(
-            encoded.indices.to_numpy() * n_classes + membership.outcome, membership.weight, len(values) * n_classes
-        )
+        n = sum_at(codes * n_classes + membership.outcome, membership.weight, len(values) * n_classes)
         return Histogram.of(values, n.reshape(-1, n_classes).T, dropped_bits, most_exact)
 
     return Histograms(tuple(map(histogram, by_column)), most_exact)
+
+
+def _factorised(keys: Array) -> tuple[Array, Array]:
+    """Each key's index among the distinct ones, and those. Keys in a narrow range need no hashing."""
+    lowest, highest = int(keys.min(initial=0)), int(keys.max(initial=0))
+    if highest - lowest > 32 * len(keys):
+        encoded = pa.array(keys).dictionary_encode()
+        return encoded.indices.to_numpy(), encoded.dictionary.to_numpy()
+    is_seen, index = np.zeros(highest - lowest + 1, dtype=bool), np.empty(highest - lowest + 1, dtype=np.int32)
+    # A negative key counts from the end.
+    is_seen[keys] = True
+    seen = np.flatnonzero(is_seen)
+    index[seen] = np.arange(len(seen))
+    return index.take(keys), np.where(seen > highest, seen - len(index), seen)

@@ -19,7 +19,7 @@ from bayesnb.data.inputs import as_table
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Features, Group, Schema
 from bayesnb.data.shapes import SAMPLE_ROWS, WILD
-from bayesnb.data.table import Table
+from bayesnb.data.table import Table, as_levels
 from bayesnb.encoding.source import Column
 from bayesnb.families import Family
 from bayesnb.families.kernel import Kernel
@@ -134,6 +134,7 @@ def _histories(blocks: Sequence[Block], free: Collection[Column]) -> dict[Column
 def _as_rows(column: Column, history: History, tally: Tally, *, is_alone: bool = True) -> tuple[Table, Membership]:
     """A row for each value and class, weighted by their count."""
     values, counts = history
+    values = as_levels(pd.Index(values)) if isinstance(values, list) else values
     # In falling order, since rising numbers look like serial ones.
     value, outcome = (index[::-1] for index in np.nonzero(counts.T))
     # Strings are sooner read as text when they are a table's only column.

@@ -18,11 +18,13 @@ import bayesnb as nb
 
 X, y = nb.datasets.load_titanic()
 X = X.drop(columns=["PassengerId", "Name", "Ticket", "Cabin"])
+# The model that the peers are given too.
+SHARED = {"concentration": 2, "features": {"Fare": "gaussian"}}
 
-FIRST_FIT = """
+FIRST_FIT = f"""
 import time, warnings, jax, numpyro, bayesnb as nb
 warnings.simplefilter("ignore", nb.Notice)
-model, (X, y) = nb.NaiveBayes("nuts", random_state=0), nb.datasets.load_titanic()
+model, (X, y) = nb.NaiveBayes("nuts", random_state=0, **{SHARED}), nb.datasets.load_titanic()
 began = time.perf_counter()
 model.fit(X, y)
 print(time.perf_counter() - began)
@@ -35,12 +37,12 @@ def run(*command, stdin=None):
 
 def peer(python, name):
     """Its times, and its draws of the same model with the same priors."""
-    block = nb.NaiveBayes().fit(X, y).model_.blocks["gaussian"]
-    prior = block.factors[""].prior
+    block = nb.NaiveBayes(**SHARED).fit(X, y)._fit.joint.likelihoods["gaussian"]
+    columns, prior = block.encoder.columns, block.prior
     data = {
         "y": y.tolist(),
-        "numbers": {c: (X[c].tolist(), [field[0, j] for field in prior]) for j, c in enumerate(block.columns)},
-        "levels": {c: pd.factorize(X[c])[0].tolist() for c in X if c not in block.columns},
+        "numbers": {c: (X[c].tolist(), [field[0, j] for field in prior]) for j, c in enumerate(columns)},
+        "levels": {c: pd.factorize(X[c])[0].tolist() for c in X if c not in columns},
     }
     output = run(python, Path(__file__).with_name("nuts_peers.py"), name, stdin=json.dumps(data))
     result = json.loads(output.splitlines()[-1])
@@ -57,7 +59,7 @@ def refit(X, y):
     runs = []
     for seed in range(10):
         began = time.perf_counter()
-        model = nb.NaiveBayes("nuts", random_state=seed).fit(X, y)
+        model = nb.NaiveBayes("nuts", random_state=seed, **SHARED).fit(X, y)
         runs.append([time.perf_counter() - began, model.diagnostics_.seconds, least_ess(model.to_arviz())])
     return np.median(runs[1:], axis=0)
 

@@ -66,6 +66,14 @@ def gaussian(n_rows=1_000_000, n_columns=50, n_classes=5, gaps=0.0, convert=np.a
     return Workload(X, y, GaussianNB(var_smoothing=0), {}, {"method": "mle"}, tolerance=tolerance)
 
 
+def skewed(n_rows=1_000_000, n_columns=20):
+    """Amounts, of which every other column is a third zeros."""
+    X, y, *_ = gaussian(n_rows, n_columns)
+    X = np.exp(X)
+    X[:, ::2] *= np.random.default_rng(1).random(X[:, ::2].shape) > 1 / 3
+    return Workload(X, y, GaussianNB(), {})
+
+
 def codes(n_rows=1_000_000, n_columns=20, n_levels=8):
     rng = np.random.default_rng(0)
     y = rng.integers(5, size=n_rows)
@@ -119,6 +127,8 @@ def titanic(n_queries=None):
 WORKLOADS = {
     "gaussian": gaussian,
     "gaps": partial(gaussian, gaps=0.1),
+    "skewed": skewed,
+    "skewed-2k-rows": partial(skewed, 2000),
     "codes": codes,
     "frame": frame,
     "sparse": counts,

@@ -88,3 +88,15 @@ def test_models_merge_when_one_saw_fewer_values():
     few, table = X.grade < 2, X[["grade"]]
     merged = nb.NaiveBayes().fit(table[few], Y[few]).merge(nb.NaiveBayes().fit(table[~few], Y[~few]))
     assert_allclose(merged.predict_proba(table), nb.NaiveBayes().fit(table, Y).predict_proba(table), atol=1e-9)
+
+
+@pytest.mark.parametrize("wild", [1e6, 1e8, 9_999_999_999])
+def test_rows_too_wild_to_subtract_are_refused(wild):
+    spoilt = X[["bell"]].mask(X[["bell"]].index.to_numpy()[:, None] < 9, wild)
+    with pytest.raises(nb.InputError, match="Fit again without the rows"):
+        nb.NaiveBayes(features="gaussian").fit(spoilt, Y).forget(spoilt[:9], Y[:9])
+
+
+def test_a_row_number_is_found_out_later():
+    with pytest.warns(nb.Notice, match="Left out 'row'"):
+        assert streamed(X[["bell"]].assign(row=np.arange(3000)), [2, 300]).features_["row"] == "drop"

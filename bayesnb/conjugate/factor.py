@@ -42,6 +42,10 @@ class NegativeCountError(InputError):
     """More was taken out of some statistics than had been counted."""
 
 
+class LostPrecisionError(InputError):
+    """What was taken out of some statistics was so large that its rounding drowns what is left."""
+
+
 def settle(left: Array, size: Array) -> Array:
     """What a subtraction left, with zero where that is only rounding."""
     if (left < -_BLUR * size).any():

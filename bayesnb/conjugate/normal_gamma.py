@@ -7,7 +7,16 @@ import numpy as np
 
 from bayesnb.backend.arrays import Array, ClassByColumn, append_zero, namespace, ratio, remainder
 from bayesnb.backend.randomness import Randomness
-from bayesnb.conjugate.factor import Coordinates, Factor, Hyperparameter, NoModeError, Parameters, Reduced, settle
+from bayesnb.conjugate.factor import (
+    Coordinates,
+    Factor,
+    Hyperparameter,
+    LostPrecisionError,
+    NoModeError,
+    Parameters,
+    Reduced,
+    settle,
+)
 from bayesnb.conjugate.gamma import Gamma
 
 _LOG_2PI = math.log(2 * math.pi)
@@ -50,7 +59,12 @@ class Moments(NamedTuple):
         n = settle(self.n, size.n)
         # The mean's own rounding reaches the squares too.
         blur = size.squares + 1e-3 * np.sqrt(size.n * size.squares) * np.abs(size.mean)
-        return type(self)(n, self.mean * (n > 0), settle(self.squares * (n > 0), blur))
+        left = type(self)(n, self.mean * (n > 0), settle(self.squares * (n > 0), blur))
+        spread, rounding = left.pooled().squares, np.finfo(float).eps * size.squares.sum(axis=0)
+        is_constant = spread <= 1e-28 * (size.squares + size.n * size.mean**2).sum(axis=0)
+        if (~is_constant & (rounding > 1e-9 * spread)).any():
+            raise LostPrecisionError
+        return left
 
     def among(self, columns: Array) -> Self:
         return type(self)(*(field[:, columns] for field in self))

@@ -2,7 +2,8 @@
 
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -24,8 +25,11 @@ _ZONE = r"(:\d\d(?:\.\d+)?(?: ?[AaPp][Mm])?) ?(?:Z|UTC|GMT)?(?:[+-]\d\d:?\d\d)?$
 _TWO_FIELDS = r"^(?:[A-Za-z]+,? )?(?P<first>\d\d?)[-/.](?P<second>\d\d?)[-/.]"
 
 
-def look_like_dates(texts: Iterable[str]) -> bool:
-    return all(map(_DATE.fullmatch, texts))
+def look_like_dates(texts: Sequence[str]) -> bool:
+    """All of them, or all but a few placeholders."""
+    strays = (text for text in texts if not _DATE.fullmatch(text))
+    most = min(3, len(texts) // 10)
+    return len(list(islice(strays, most + 1))) <= most
 
 
 def as_seconds(values: pd.Series | pd.Index) -> Array | None:
@@ -38,13 +42,16 @@ def as_seconds(values: pd.Series | pd.Index) -> Array | None:
     return np.where(np.isnat(moments), np.nan, moments.astype(np.int64))
 
 
-def day_and_month(texts: pd.Index) -> tuple[bool | None, Array]:
-    """Whether the strings show the day to come first, and which of them could be read either way."""
+def day_and_month(texts: pd.Index) -> tuple[bool | None, Array, tuple[Array, Array]]:
+    """Whether the strings show the day to come first, which could be read either way, and which one way only.
+
+    The last are those with the month first, and those with the day first.
+    """
     first, second = np.zeros((2, len(texts)))
     if (has_fields := np.asarray(texts.str.match(_TWO_FIELDS))).any():
         first[has_fields], second[has_fields] = texts[has_fields].str.extract(_TWO_FIELDS).to_numpy(int).T
     shown = True if (first > 12).any() else False if (second > 12).any() else None
-    return shown, (first != second) & (first <= 12) & (second <= 12)
+    return shown, (first != second) & (first <= 12) & (second <= 12), (second > 12, first > 12)
 
 
 def parse(texts: pd.Index, day_first: bool) -> Array:

@@ -1,6 +1,7 @@
 """Which family suits a column, as one table of rules. None of them sees the labels."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -8,14 +9,14 @@ import numpy as np
 from bayesnb.backend.arrays import Values
 from bayesnb.data.frames import FrameTable
 from bayesnb.data.matrices import SparseTable
-from bayesnb.data.shapes import Shapes, sample_rows
+from bayesnb.data.shapes import SAMPLE_ROWS, are_bells, sample_rows
 from bayesnb.data.table import Table
 from bayesnb.data.traits import FEW_VALUES, LONG_NUMBER, Traits, is_named_as_serial
 from bayesnb.errors import InputError, listed
 
 DROP = "drop"
-# Columns are sampled so many at a time.
-_AT_ONCE = 512
+# A table of more numeric columns than this makes do with a smaller sample.
+_WIDE = 1000
 
 
 class Guess(NamedTuple):
@@ -38,8 +39,8 @@ def _measured(family: str) -> Callable[[Traits], Guess]:
 def _as_dates(column: Traits) -> Guess:
     try:
         column.table.dates(column.name)
-    except InputError:
-        return Guess(DROP, "dates that are invalid or could be read two ways; convert them with pandas.to_datetime")
+    except InputError as error:
+        return Guess(DROP, f"dates that cannot all be read: {str(error).rstrip('.')}")
     return Guess("date")
 
 
@@ -98,16 +99,18 @@ def guess_families(table: Table, positions: Sequence[int]) -> list[Guess]:
     if isinstance(table, SparseTable):
         return [Guess("bernoulli" if table.named and table.data.max() == 1 else "multinomial")] * len(positions)
     dtypes = table.dtypes if isinstance(table, FrameTable) else [table.data.dtype] * len(table.columns)
-    numeric = [position for position in positions if dtypes[position].kind in "iuf"]
+    numeric: Sequence[int] = [position for position in positions if dtypes[position].kind in "iuf"]
     guesses: dict[int, Guess] = {}
     if numeric:
-        rows = sample_rows(table)
-        sample = table.take(rows) if table.copies is not None or len(rows) < table.n_rows else table
-        if len(numeric) == len(table.columns) and _is_term_matrix(table, sample):
+        numeric = range(len(dtypes)) if len(numeric) == len(dtypes) else numeric
+        rows = sample_rows(table, SAMPLE_ROWS if len(numeric) <= _WIDE else SAMPLE_ROWS // 8)
+        if table.copies is None and len(rows) == table.n_rows:
+            sample = table.floats(numeric)(slice(0, len(rows)))
+        else:
+            sample = table.take(rows).floats(numeric)(slice(0, len(rows)))
+        if len(numeric) == len(table.columns) and _is_term_matrix(table, sample[:64]):
             return [Guess("multinomial", "mostly zeros and fractions, like TF-IDF")] * len(positions)
-        for start in range(0, len(numeric), _AT_ONCE):
-            some = numeric[start : start + _AT_ONCE]
-            guesses |= _plain_measurements(table, some, sample.floats(some)(slice(0, sample.n_rows)))
+        guesses = _plain_measurements(table, numeric, sample)
     rest = [position for position in positions if position not in guesses]
     table.factorise_all([position for position in rest if dtypes[position].kind not in "cm"])
     guesses |= {position: _by_the_rules(Traits(table, position, dtypes[position])) for position in rest}
@@ -119,29 +122,27 @@ def _by_the_rules(column: Traits) -> Guess:
     return outcome if isinstance(outcome, Guess) else outcome(column)
 
 
-def _plain_measurements(table: Table, positions: list[int], sample: Values) -> dict[int, Guess]:
-    """A short cut past the rules, for the columns whose sample already shows that only their shape is in question."""
-    # A cheap look first, since a table of flags or small counts has no shapes to measure.
+def _plain_measurements(table: Table, positions: Sequence[int], sample: Values) -> dict[int, Guess]:
+    """A short cut past the rules, for the columns of which a few rows show that only their shape is in question."""
     head = np.sort(sample[:: len(sample) // 64 + 1], axis=0)
-    varied = np.flatnonzero(((head[1:] > head[:-1]).sum(axis=0) >= FEW_VALUES) | (head > np.floor(head)).any(axis=0))
-    if not len(varied):
+    n_steps, n_repeats = (head[1:] > head[:-1]).sum(axis=0), (head[1:] == head[:-1]).sum(axis=0)
+    is_plain, is_whole = n_steps >= FEW_VALUES, ~(head > np.floor(head)).any(axis=0)
+    for j in np.flatnonzero(is_plain & is_whole).tolist():
+        is_short = n_repeats[j] > 0 and head[n_steps[j] // 2, j] < LONG_NUMBER
+        is_plain[j] = is_short and not is_named_as_serial(table.columns[positions[j]])
+    if not is_plain.any():
         return {}
-    positions = [positions[j] for j in varied]
-    shapes = Shapes.of(sample[:, varied], *table.extremes(positions))
-    may_be_code = (shapes.median >= LONG_NUMBER) | (shapes.n_distinct >= 0.8 * shapes.n_present)
-    is_plain = (shapes.n_distinct > FEW_VALUES) & ~(shapes.is_whole & may_be_code)
-    return {
-        positions[j]: Guess("gaussian" if shapes.is_bell[j] else "kernel")
-        for j in np.flatnonzero(is_plain).tolist()
-        if not (shapes.is_whole[j] and is_named_as_serial(table.columns[positions[j]]))
-    }
+    if not is_plain.all():
+        positions, sample, n_repeats = list(compress(positions, is_plain)), sample[:, is_plain], n_repeats[is_plain]
+    is_bell = are_bells(sample, *table.extremes(positions), may_repeat=n_repeats > 0)
+    guesses = Guess("kernel"), Guess("gaussian")
+    return dict(zip(positions, map(guesses.__getitem__, is_bell.tolist()), strict=True))
 
 
-def _is_term_matrix(table: Table, sample: Table) -> bool:
+def _is_term_matrix(table: Table, x: Values) -> bool:
     """Many columns, no negative numbers, and rows that are nearly all zeros or have been scaled to a length of 1."""
-    if len(table.columns) < 50:
+    if len(table.columns) < 50 or (x[0] < 0).any():
         return False
-    x = sample.floats(range(len(table.columns)))(slice(0, min(sample.n_rows, 64)))
     if not (((x >= 0) & (x < 1e6)).all() and (x > np.floor(x)).any() and np.mean(x == 0) > 0.5):
         return False
     lengths = np.linalg.norm(x[x.any(axis=1)], axis=1)

@@ -25,6 +25,7 @@ from bayesnb.limits import MAX_MAGNITUDE
 _EITHER_WAY = (
     "Nothing shows whether the day or the month comes first. Convert it with pandas.to_datetime(dayfirst=...)."
 )
+_OTHER_WAY = "The column's other dates have the day and the month the other way round. Write it as in 2024-01-31."
 _NO_DATE = "The column is read as dates. Write it as in 2024-01-31, or make it NaN if it is unknown."
 
 
@@ -79,9 +80,9 @@ class Table(ABC):
 
         def of_chunk(rows: slice) -> Array:
             x = floats(rows)
-            return np.array([np.fmin.reduce(x, initial=np.inf), -np.fmax.reduce(x, initial=-np.inf)])
+            return np.array([_down_columns(np.fmin, x), -_down_columns(np.fmax, x)])
 
-        found: Array = ON_HOST.reduce(of_chunk, np.minimum, self.n_rows, len(positions), 0)
+        found: Array = ON_HOST.reduce(of_chunk, np.minimum, self.n_rows, len(positions), 32 * len(positions))
         self._bounded.update(compress(positions, (found >= -MAX_MAGNITUDE).all(axis=0)))
         return found * [[1], [-1]]
 
@@ -177,10 +178,14 @@ class Table(ABC):
             return seconds
         codes, texts = self._date_texts(column)
         if (seconds := dates.as_seconds(self.factorised(self.position_of[column])[1])) is None:
-            shown, is_ambiguous = dates.day_and_month(texts)
-            day_first = shown if shown is not None else day_first
+            shown, is_ambiguous, shows = dates.day_and_month(texts)
+            day_first = shown if day_first is None else day_first
             seconds = dates.parse(texts, bool(day_first))
-            faults = (is_ambiguous & (day_first is None), _EITHER_WAY), (np.isnan(seconds), _NO_DATE)
+            faults = (
+                (is_ambiguous & (day_first is None), _EITHER_WAY),
+                (shows[not day_first], _OTHER_WAY),
+                (np.isnan(seconds), _NO_DATE),
+            )
             for is_bad, explanation in faults:
                 if len(rows := np.flatnonzero(np.append(False, is_bad)[codes])):
                     self.refuse(column, int(rows[0]), texts[codes[rows[0]] - 1], explanation)
@@ -190,6 +195,15 @@ class Table(ABC):
         with whole_characters(f"Column {column!r}"):
             strings = pa.array(self.series(self.position_of[column]).astype("str"), pa.large_string())
         return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
+
+
+def _down_columns(extreme: np.ufunc, x: Array) -> Array:
+    """NumPy is slow over short rows, so several are laid end to end first."""
+    at_once = min(1024 // x.shape[1], len(x) // 64)
+    if at_once > 1 and x.flags.c_contiguous:
+        whole = len(x) // at_once * at_once
+        x = np.vstack([extreme.reduce(x[:whole].reshape(-1, at_once * x.shape[1])).reshape(at_once, -1), x[whole:]])
+    return extreme.reduce(x)
 
 
 def _too_large(values: Array) -> Array | np.bool_:

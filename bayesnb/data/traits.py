@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from bayesnb.backend.arrays import Array
 from bayesnb.data.dates import look_like_dates
 from bayesnb.data.frames import holds_numbers, parse_numbers
-from bayesnb.data.shapes import Shapes, sample_rows
+from bayesnb.data.shapes import are_bells, sample_rows
 from bayesnb.data.table import Table
 from bayesnb.encoding.source import Column
 from bayesnb.encoding.tokens import UNSPACED
@@ -22,13 +22,14 @@ MANY_LEVELS = 50
 # Serial numbers and codes have five digits or more.
 LONG_NUMBER = 10_000
 # A look at this many values settles what a column's strings are.
-_GLANCE = 256
+_GLANCE = 128
 # So few words among many numbers are mistakes or placeholders, not levels.
 _STRAY_WORDS = 3
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 _AMOUNT = re.compile(r"-?[$€£¥]? ?-?(\d{1,3}([,.]\d{3})+|\d+)([,.]\d+)? ?[%$€£¥]?")
 _LEADING_ZERO = re.compile(r"0\d+")
 _WORD = re.compile(r"[^\W\d_]{3,}")
+_TITLE, _DIGITS = re.compile(r"[A-Z][a-z]"), re.compile(r" \d")
 _CODE_NAME = re.compile(r"(^|[\W_])(id|uid|key|code|zip|zipcode|postcode|postal|plz|fips)$|^id[\W_]", re.IGNORECASE)
 _SERIAL_NAME = re.compile(r"\w[\W_](no|nr|number)\.?$", re.IGNORECASE)
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -160,9 +161,8 @@ class Traits:
         if not len(self.values):
             return False
         sample = np.append(np.nan, self.values)[self.codes[sample_rows(self.table)]]
-        return bool(
-            Shapes.of(sample[:, None], self.values.min(keepdims=True), self.values.max(keepdims=True)).is_bell[0]
-        )
+        extremes = self.values.min(keepdims=True), self.values.max(keepdims=True)
+        return bool(are_bells(sample[:, None], *extremes, may_repeat=np.ones(1, dtype=bool))[0])
 
     @cached_property
     def stray_words(self) -> Array:
@@ -191,11 +191,12 @@ class Traits:
 
     def _is_prose(self) -> bool:
         """People's names and addresses have several words too, but capitalise nearly all of them."""
-        joined, alone = " ".join(self.texts), len(self.table.columns) == 1
+        texts = self.texts[::2] if len(self.texts) > 64 else self.texts
+        joined, alone = " ".join(texts), len(self.table.columns) == 1
         words = joined.split()
         unspaced = 0 if joined.isascii() else pc.count_substring_regex(joined, f"[{UNSPACED}]").as_py()
-        length = max(len(words), unspaced) / len(self.texts)
-        if length >= 6 or (alone and len(words) >= 1.5 * len(self.texts)):
+        length = max(len(words), unspaced) / len(texts)
+        if length >= 6 or (alone and len(words) >= 1.5 * len(texts)):
             return True
         uncapitalised = sum(word[0].isalpha() and not word[0].isupper() for word in words)
         return length >= 3 and (alone or 4 * uncapitalised >= len(words))
@@ -203,9 +204,10 @@ class Traits:
     def _shares_words(self) -> bool:
         """Product names are made of words that recur. So are people's, but in title case and without digits."""
         joined = " ".join(self.texts)
-        words = Counter(_WORD.findall(joined))
-        if not self.has_many_levels or len(joined.split()) < 1.8 * len(self.texts) or words.total() < len(self.texts):
+        if not self.has_many_levels or joined.count(" ") + 1 < 1.8 * len(self.texts):
             return False
-        has_digits = 3 * sum(any(word[0].isdigit() for word in text.split()) for text in self.texts) >= len(self.texts)
-        is_title = 2 * sum(n for word, n in words.items() if word.istitle()) > words.total()
-        return 2 * sum(n for n in words.values() if n > 1) >= words.total() and (has_digits or not is_title)
+        is_title = 2 * len(_TITLE.findall(joined)) > joined.count(" ")
+        if is_title and 3 * len(_DIGITS.findall(joined)) < len(self.texts):
+            return False
+        words = Counter(_WORD.findall(joined))
+        return words.total() >= len(self.texts) and 3 * sum(n for n in words.values() if n > 1) >= words.total()

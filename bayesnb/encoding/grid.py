@@ -43,15 +43,16 @@ class Ruler(NamedTuple):
 
     def cells(self, x: Array) -> list[Array]:
         """In the spikes' table if there is one, whose last cell is all other values, and then in the grid's."""
-        cell = np.searchsorted(self.edges[1:-1], x, "right") if len(self.edges) else np.full(len(x), -1)
-        gaps = np.isnan(x)
-        cell[gaps] = -1
+        # Nothing here branches, since a search or a mask costs several times as much. Or-ing with −1 gives −1.
+        passed, gaps = (x >= self.edges[1:-1, None]).view(np.uint8), -np.isnan(x).view(np.int8)
+        cell = passed.sum(axis=0, dtype=np.min_scalar_type(len(passed))).astype(np.int16) - (not len(self.edges)) | gaps
         if not len(self.spikes):
             return [cell]
-        spike = np.where(gaps, -1, len(self.spikes))
+        spike = np.int16(len(self.spikes)) | gaps
         for index, (_, lowest, highest) in enumerate(self.spikes):
             is_spike = (x >= lowest) & (x <= highest)
-            spike[is_spike], cell[is_spike] = index, -1
+            spike -= is_spike * np.int16(len(self.spikes) - index)
+            cell |= -is_spike.view(np.int8)
         return [spike, cell]
 
 
@@ -99,7 +100,7 @@ class Grid(Channelled):
         def cells(rows: slice) -> Values:
             by_column = zip(self.rulers, np.ascontiguousarray(numbers(rows).T), strict=True)
             own = np.stack([cells for ruler, x in by_column for cells in ruler.cells(x)])
-            return np.add(own, starts, out=own, where=own >= 0).T
+            return ((own + starts) | (own >> 15)).T
 
         return cells
 

@@ -53,7 +53,7 @@ class DistinctNumbers(Numbers):
 
     @property
     def overhead(self) -> int:
-        return min(2**13 * self.width, 2**19)
+        return min(2**15 * self.width, 2**19)
 
     def extended(self, source: Source) -> tuple[Encoder, Reader]:
         """A further batch gets more room, so that exact values stay exact and the batch can be forgotten again."""

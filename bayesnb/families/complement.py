@@ -20,7 +20,7 @@ from bayesnb.conjugate.rules import Rule
 from bayesnb.counting import Membership
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.encoding.words import Documents, Vocabulary
-from bayesnb.errors import UnavailableError
+from bayesnb.errors import InputError, UnavailableError
 from bayesnb.families.base import Context, Removal
 from bayesnb.families.multinomial import Multinomial, MultinomialLikelihood
 from bayesnb.families.tabular import DirichletLikelihood
@@ -47,7 +47,11 @@ class Complement(Text):
         return [columns]
 
     def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Documents, Reader]:
-        is_text = len(columns) == 1 and source.holds_text(columns[0])
+        is_text = source.holds_text(columns[0])
+        if is_text and len(columns) > 1:
+            raise InputError(
+                f"'complement' takes one column of text, and {columns[0]!r} is not alone. Join them first."
+            )
         return (Text if is_text else Multinomial).encoder(self, columns, source)
 
     def modelled(self, encoder: Any, counts: Counts, context: Context) -> tuple[Any, Counts]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesnb.backend.arrays import Values, sum_at
+from bayesnb.backend.arrays import Array, Values, sum_at
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.histograms import Histograms
 from bayesnb.counting import Membership, histograms_of
@@ -40,7 +40,7 @@ class Date(TableFamily):
             last_day.append(int(day[-1]) if len(day) else 0)
             for cycle, (levels, least_span) in CYCLES.items():
                 level, n = level_of(cycle, day, hour), hours.n if cycle == "hour" else days.n
-                if len(day) and day[-1] - day[0] >= least_span and level.min() < level.max():
+                if len(day) and _span(day, least_span) >= least_span and level.min() < level.max():
                     channels.append((j, cycle))
                     tables.append(np.array([sum_at(level, own, len(levels)) for own in n]))
         calendar = Calendar.of(encoder.columns, channels, encoder.day_first, last_day)
@@ -49,3 +49,8 @@ class Date(TableFamily):
     @property
     def likelihood(self) -> type[Likelihood]:
         return ChannelledLikelihood
+
+
+def _span(days: Array, two_cycles: float) -> float:
+    """A gap counts as half a cycle at most, so that a placeholder such as 1900-01-01 spans nothing."""
+    return np.minimum(np.diff(days), np.ceil(two_cycles / 4)).sum()

@@ -1,4 +1,8 @@
-"""Naive Bayes as a NumPyro model."""
+"""Naive Bayes as a NumPyro model.
+
+NUTS runs this function. The closed form updates the same factors that it samples, and prediction takes quick routes
+to the same distributions, so neither needs JAX. `tests/families/test_contract.py` holds both to this model.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesnb.backend.arrays import PerClass, append_zero
 from bayesnb.backend.executor import ON_HOST
-from bayesnb.conjugate.factor import NegativeCountError, Statistics, settle
+from bayesnb.conjugate.factor import LostPrecisionError, NegativeCountError, Statistics, settle
 from bayesnb.counting import Membership, SoftMembership, effective_scale
 from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.order import in_order, places
@@ -43,6 +43,11 @@ class Block(NamedTuple):
             return type(self)(self.family, *encoder.pruned(left.settled(size)))
         except NegativeCountError:
             raise InputError(_NEVER_LEARNED.format(f"the statistics of {listed(encoder.columns, 3)}")) from None
+        except LostPrecisionError:
+            raise InputError(
+                f"These rows hold numbers in {listed(encoder.columns, 3)} so far from the rest that the sums cannot be "
+                "undone accurately. Fit again without the rows."
+            ) from None
 
 
 class Encoded(NamedTuple):

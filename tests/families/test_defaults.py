@@ -138,3 +138,22 @@ def test_overconfidence_is_told_once_and_only_where_it_is_clear(rng, tmp_path):
         with pytest.warns(nb.Notice, match=r"is 9\d% sure on average but right for (6|7)\d%.*CalibratedNaiveBayes"):
             model.predict_interval(X[:2])
         model.predict_interval(X[:2])
+
+
+DAYS, LATE = pd.date_range("2024-01-01", periods=300), np.arange(300) > 150
+
+
+def test_dates_in_the_other_order_are_refused():
+    model = nb.NaiveBayes().fit({"day": DAYS.strftime("%d/%m/%Y")}, LATE)
+    with pytest.raises(nb.InputError, match=r"'04/23/2022' in row 1.*other way round"):
+        model.predict({"day": ["03/04/2022", "04/23/2022"]})
+
+
+def test_a_placeholder_date_lets_no_month_learn_a_trend():
+    model = nb.NaiveBayes().fit({"day": ["1900-01-01", *DAYS[1:].strftime("%Y-%m-%d")]}, LATE)
+    assert model.predict_proba({"day": "2025-02-03"})[0, 0] == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_word_among_dates_is_named():
+    with pytest.warns(nb.Notice, match="Left out 'day' .dates.*'unknown' in row 0"):
+        nb.NaiveBayes().fit({"day": ["unknown", *DAYS[1:].strftime("%Y-%m-%d")], "x": LATE}, LATE[::-1])

@@ -20,7 +20,7 @@ def by_mcmc(model, rows, seed):
 
 def by_svi(model, rows, seed):
     guide = autoguide.AutoNormal(model)
-    svi = SVI(model, guide, numpyro.optim.Adam(lambda step: 0.05 / (1 + step / 200)), Trace_ELBO())
+    svi = SVI(model, guide, numpyro.optim.Adam(lambda step: 0.05 / (1 + step / 200)), Trace_ELBO(num_particles=8))
     result = svi.run(jax.random.key(seed), 4000, progress_bar=False, **rows)
     return Predictive(guide, params=result.params, num_samples=2000)(jax.random.key(seed + 1), **rows)
 
