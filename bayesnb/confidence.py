@@ -38,9 +38,11 @@ class Audit:
         if rows is None or not fit.has_posterior:
             return cls()
         labelled = rows.with_labels()
-        table, (outcome, weight, *rest) = labelled.table, labelled.membership_in(fit.joint.tally)
+        table, whole = labelled.table, labelled.membership_in(fit.joint.tally)
         some = sample_rows(table)
-        membership = Membership(outcome[some], None if weight is None else weight[some], *rest)
+        membership = whole._replace(
+            outcome=whole.outcome[some], weight=None if whole.weight is None else whole.weight[some]
+        )
         return cls(None, (fit, table.take(some), membership))
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:

@@ -72,7 +72,9 @@ def family_names(fit: Fit, schema: Schema) -> dict[Column, str]:
 def prior_names(fit: Fit, selection: Selection) -> dict[tuple[Column, str], str]:
     """For the first parameter of each part, its prior as it was resolved."""
     joint = fit.joint
-    names = {(PRIOR_TERM, "prob"): _in_words(joint.factors[CLASS].prior)} if CLASS in joint.factors else {}
+    names: dict[tuple[Column, str], str] = {}
+    if CLASS in joint.factors:
+        names[PRIOR_TERM, "prob"] = _in_words(joint.factors[CLASS].prior)
     for name, terms in selection.blocks.items():
         for part in joint.likelihoods[name].parts:
             if part.column in terms:
