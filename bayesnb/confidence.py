@@ -40,7 +40,9 @@ class Audit:
         labelled = rows.with_labels()
         table, whole = labelled.table, labelled.membership_in(fit.joint.tally)
         some = sample_rows(table)
-        membership = whole.rows(some)
+        membership = whole._replace(
+            outcome=whole.outcome[some], weight=None if whole.weight is None else whole.weight[some]
+        )
         return cls(None, (fit, table.take(some), membership))
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
