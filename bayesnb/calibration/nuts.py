@@ -17,6 +17,7 @@ from bayesnb.limits import check_array_size
 from bayesnb.model.generative import Model
 
 _NAME = Name("calibrated")
+_ACCEPT = 0.99
 
 
 class Chart(NamedTuple):
@@ -66,6 +67,8 @@ def sample_posterior(stream: Stream[Rows], posterior: Posterior, sampler: Sample
     chart = Chart.of(posterior, prior["kind"])
     factor = Factor(prior, row_arguments(stream, design))
     target = Target(jax.tree_util.Partial(_density), {_NAME: factor}, {_NAME: chart})
+    # Where classes nearly separate the posterior has walls, which only short steps follow.
+    sampler = replace(sampler, target_accept=sampler.target_accept or _ACCEPT)
     draws, run = sample(Plan(target, lambda z, _: {_NAME.stem: chart.from_standard(z)[0]}), sampler)
     sites = draws[_NAME.stem]
     return replace(posterior, sampled={name: sites[name] for name in ("weight", "delta")}), run

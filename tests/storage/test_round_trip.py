@@ -68,8 +68,7 @@ PRIORS = [
 ]
 # Pickle only carries the question and the answer between the two processes of a test.
 IN_A_NEW_PROCESS = """
-import pickle, sysfrom scipy.special import softmax
-
+import pickle, sys
 import bayesnb as nb
 model, X = nb.load(sys.argv[1]), pickle.load(sys.stdin.buffer)
 pickle.dump((model.predict_proba(X), model.classes_, model.summary()), sys.stdout.buffer)
