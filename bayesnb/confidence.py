@@ -13,6 +13,7 @@ from bayesnb.errors import UnavailableError, warn
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.left_out import left_out_joint
 from bayesnb.inference.predictor import probabilities
+from bayesnb.model.joint import CLASS
 
 # Confidence must exceed accuracy by so much, and by so many standard errors.
 _LEAST_GAP, _STANDARD_ERRORS = 0.03, 3
@@ -35,7 +36,8 @@ class Audit:
 
     @classmethod
     def of(cls, fit: Fit, rows: Labelled | None) -> Self:
-        if rows is None or not fit.has_posterior:
+        # Class probabilities that were fixed need not be those of the rows.
+        if rows is None or not fit.has_posterior or CLASS not in fit.joint.factors:
             return cls()
         labelled = rows.with_labels()
         table, whole = labelled.table, labelled.membership_in(fit.joint.tally)

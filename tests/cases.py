@@ -46,7 +46,7 @@ def _make():
         "ordinal": (nb.Ordinal(), table(grade=rng.binomial(3, 0.25 + 0.25 * code), rings=rng.integers(1, 4, N_ROWS))),
         "date": (
             nb.Date(),
-            table(felled=pd.Timestamp("2021-03-01") + pd.to_timedelta(7 * rng.integers(0, 9, N_ROWS) + code, "D")),
+            table(felled=(np.datetime64("2021-03-01") + 7 * rng.integers(0, 9, N_ROWS) + code).astype(str)),
         ),
     }
     return cases, pd.Series(LABELS[code], name="tree")

@@ -52,5 +52,5 @@ def _in_words(fitted: dict[str, Any]) -> str:
     lines = [f"Fitted {fitted['estimator']} ({fitted['method']}) to {fitted['rows']:,} rows of {fitted['target']}."]
     for heading, names in groups.items():
         listed = ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")
-        lines.append(textwrap.fill(listed, 100, initial_indent=f"  {heading:<13}", subsequent_indent=" " * 15))
+        lines.append(textwrap.fill(listed, 100, initial_indent=f"  {heading:<12} ", subsequent_indent=" " * 15))
     return "\n".join([*lines, f"Wrote {fitted['model']}"])

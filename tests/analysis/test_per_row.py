@@ -73,6 +73,7 @@ def test_interval_of_an_empty_row_is_that_of_the_beta_posterior(playtennis, seed
 
 
 @pytest.mark.parametrize("case", ["two classes", *POSTERIORS])
+@pytest.mark.filterwarnings("ignore:This model is overconfident")
 def test_intervals_and_entropy_are_those_of_the_sampled_probabilities(mixed_by, titanic, case, seed):
     model, X = (
         (nb.NaiveBayes(random_state=seed).fit(*titanic), titanic[0][:300])

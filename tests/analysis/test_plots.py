@@ -61,6 +61,7 @@ def test_every_family_has_both_plots(mixed_by, column):
         assert all(np.isfinite(line.get_xydata()).all() for line in figure.axes[0].lines)
 
 
+@pytest.mark.filterwarnings("ignore:This model is overconfident")
 def test_intervals_are_those_of_the_model(titanic):
     X, model = titanic[0], nb.NaiveBayes().fit(*titanic)
     given = plt.figure().add_subplot()

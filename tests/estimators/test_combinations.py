@@ -33,7 +33,8 @@ def combinations():
     for table, (family, _) in TABLES.items():
         for estimator in ESTIMATORS:
             forms = ["frame"] if table == "mixed" else [f for f in FORMS if f != "sparse" or family.numeric]
-            for form in forms:
+            # A sampler sees the same statistics whatever form the table had.
+            for form in forms[:1] if "nuts" in estimator else forms:
                 is_slow = "nuts" in estimator or form != "frame"
                 marks = [pytest.mark.slow] * is_slow + [pytest.mark.xdist_group(f"combinations-{table}")]
                 yield pytest.param(table, estimator, form, marks=marks)

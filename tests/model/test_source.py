@@ -12,6 +12,7 @@ from cases import MIXED, MIXED_FEATURES, Y
 from monte_carlo import assert_within_error
 from numpy.testing import assert_allclose
 from numpyro import handlers
+from numpyro.infer import init_to_uniform
 from numpyro.infer.util import log_density
 from reference import assert_quick_scores_follow_the_distribution, reference_scores
 from scipy import stats
@@ -95,10 +96,12 @@ def test_rows_without_labels_are_summed_over_the_classes():
     estimator = nb.NaiveBayes(features=MIXED_FEATURES).fit(MIXED, Y)
     model, row = estimator.model_, MIXED.iloc[[7]]
     with jax.enable_x64(True):
+        anywhere = handlers.substitute(handlers.seed(model, 0), substitute_fn=init_to_uniform)
+        trace = handlers.trace(anywhere).get_trace(**estimator.encode(row, Y[[7]]))
+        sites = {name: at["value"] for name, at in trace.items() if at["type"] == "sample" and not at["is_observed"]}
 
         def density(y):
-            arguments = estimator.encode(row, y)
-            return float(jax.jit(lambda: log_density(handlers.seed(model, 0), (), arguments, {})[0])())
+            return float(log_density(model, (), estimator.encode(row, y), sites)[0])
 
         assert density(None) == pytest.approx(logsumexp([density([label]) for label in estimator.classes_]))
 

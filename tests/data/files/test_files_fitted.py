@@ -63,7 +63,9 @@ def test_a_parquet_file_and_a_folder_give_one_model(run, predicted, table, tmp_p
     families = {"branch": "gaussian" if numbers else "categorical", "version": "categorical", "note": "text"}
     expected = nb.NaiveBayes(features=families).fit(X, table.y).predict_proba(X)
     for source in ("file.parquet", "folder"):
-        run(f"fit {source} --target Y --out model.bnb" + "".join(f" --number {name}" for name in numbers))
+        run(
+            f"fit {source} --target Y --method exact --out model.bnb" + "".join(f" --number {name}" for name in numbers)
+        )
         for new in ("file.parquet", "new.csv"):
             assert_allclose(predicted("model.bnb", new), expected, atol=1e-9)
 
@@ -72,7 +74,7 @@ def test_a_folder_partitioned_by_its_target(run, predicted, table):
     table.to_parquet("file.parquet")
     table.to_parquet("folder", partition_cols=["y"])
     for source in ("file.parquet", "folder"):
-        run(f"fit {source} --target y --out {source}.bnb")
+        run(f"fit {source} --target y --method exact --out {source}.bnb")
     assert_allclose(predicted("folder.bnb", "file.parquet"), predicted("file.parquet.bnb", "file.parquet"), atol=1e-9)
 
 
@@ -89,6 +91,6 @@ def test_a_kept_mark_is_a_level_at_prediction(run, predicted, tmp_path, how, is_
     (tmp_path / "keep.yaml").write_text("data:\n  keep_na: true\n")
     (tmp_path / "train.csv").write_text("x,region,y\n" + "1,NA,a\nNA,NA,a\n1,EU,b\nNA,AS,b\n" * 10)
     (tmp_path / "new.csv").write_text("x,region\nNA,NA\n")
-    run(f"fit train.csv --target y --out model.bnb {how}")
+    run(f"fit train.csv --target y --method exact --out model.bnb {how}")
     proba = predicted("model.bnb", "new.csv")["prob_a"][0]
     assert proba > 0.9 if is_a_level else proba == pytest.approx(0.5)
