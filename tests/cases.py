@@ -46,7 +46,7 @@ def _make():
         "ordinal": (nb.Ordinal(), table(grade=rng.binomial(3, 0.25 + 0.25 * code), rings=rng.integers(1, 4, N_ROWS))),
         "date": (
             nb.Date(),
-            table(felled=(np.datetime64("2021-03-01") + 7 * rng.integers(0, 9, N_ROWS) + code).astype(str)),
+            table(felled=(18_687 + 7 * rng.integers(0, 9, N_ROWS) + code).astype("M8[D]").astype(str)),
         ),
     }
     return cases, pd.Series(LABELS[code], name="tree")
