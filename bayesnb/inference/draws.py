@@ -21,6 +21,11 @@ class Draws(Fit):
     # By block, with the chains end to end on the first axis.
     parameters: dict[str, Parameters]
 
+    def __post_init__(self) -> None:
+        # The layout decides how sums round, and a loaded model must give the same last digit.
+        for own in self.parameters.values():
+            own.update({key: np.ascontiguousarray(value) for key, value in own.items()})
+
     @property
     def method(self) -> str:
         return "nuts" if self.run else "draws"
