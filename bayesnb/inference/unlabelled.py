@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +11,7 @@ from scipy import sparse
 from bayesnb.backend.arrays import PerRow, Scores, next_power_of_two, pad_rows
 from bayesnb.backend.deferred import jax
 from bayesnb.backend.sparse import Entries
+from bayesnb.conjugate.dirichlet import Dirichlet
 from bayesnb.conjugate.factor import Name
 from bayesnb.counting import Membership, SoftMembership
 from bayesnb.encoding.base import Encoder
@@ -85,9 +86,19 @@ def infer_with_unlabelled(method: str, rows: PartlyLabelled, sampler: Sampler) -
 
 def supervised(method: str, joint: Joint, sampler: Sampler) -> Fit:
     """The fit that EM's rounds make. For a posterior it is the predictive, which exists where a mode may not."""
-    if method in ("exact", "nuts"):
-        method = "exact" if all(factor.is_conjugate for factor in joint.factors.values()) else "map"
-    return infer(method, joint, sampler)
+    if method not in ("exact", "nuts"):
+        return infer(method, joint, sampler)
+    if all(factor.is_conjugate for factor in joint.factors.values()):
+        return infer("exact", joint, sampler)
+    raised = {name: replace(one, prior=_one_more(one.prior)) for name, one in joint.likelihoods.items()}
+    return replace(infer("map", replace(joint, likelihoods=raised), sampler), joint=joint)
+
+
+def _one_more(prior: Any) -> Any:
+    """With one more in each cell, a table's mode is its predictive."""
+    if isinstance(prior, Dirichlet):
+        return prior._replace(concentration=prior.concentration + 1)
+    return type(prior)(*map(_one_more, prior)) if hasattr(prior, "_fields") else prior
 
 
 def settle(method: str, rows: PartlyLabelled, sampler: Sampler, tolerance: float = _SETTLED) -> Step:

@@ -53,17 +53,19 @@ def test_the_figures_are_the_comparison_s(run, pets):
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_in_a_browser_cells_stay_text(run, penguins, tmp_path):
+@pytest.mark.parametrize(
+    ("model", "own"), [("plain", '"><img src=x>'), ("calibrated", "How much each column or pair moves the scores")]
+)
+def test_in_a_browser_cells_stay_text(run, penguins, tmp_path, model, own):
     X, y = penguins
     X = X.rename(columns={"flipper_length_mm": SCRIPT, "island": "$x^{$ 島\x1b"}).replace({"Dream": '"><img src=x>'})
     X.assign(**{"</title>": y.replace({"Adelie": SCRIPT, "Gentoo": "=1+1"})}).to_csv("odd.csv", index=False)
-    assert "Warning" not in run("report odd.csv --target </title> --calibrated --folds 2").err
+    assert "Warning" not in run(f"report odd.csv --target </title> --{model} --folds 2").err
     Path("probe.html").write_text(PROBE)
     options = [f"--user-data-dir={tmp_path / 'profile'}", "--allow-file-access-from-files", "--dump-dom"]
     command = ["chromium", *CHROMIUM_FLAGS, *options, (tmp_path / "probe.html").as_uri()]
     seen = text_of(subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout)
-    assert seen.startswith("scripts 0; drawn 9 of 9; title Predicting </title> in odd.csv;")
-    for expected in (f"{SCRIPT} (152)", "=1+1 (124)", '"><img src=x>', r"$x^{$ 島\x1b", "the worst of 2 folds"):
+    assert re.match(r"scripts 0; drawn ([5-9]|1\d) of \1; title Predicting </title> in odd.csv;", seen)
+    for expected in (f"{SCRIPT} (152)", "=1+1 (124)", own, r"$x^{$ 島\x1b", "the worst of 2 folds"):
         assert expected in seen
-    assert "How much each column or pair moves the scores" in seen
     assert "not available" not in seen

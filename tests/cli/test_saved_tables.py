@@ -69,6 +69,6 @@ def test_same_probabilities(run, load, way):
     clean.save("clean.bnb")
     content = WAYS[way](X.join(y))
     Path("table").write_bytes(content.encode() if isinstance(content, str) else content)
-    run(f"fit table --target {y.name} --out fitted.bnb")
+    run(f"fit table --target {y.name} --plain --out fitted.bnb")
     for model in ("fitted.bnb", "clean.bnb"):
         assert_allclose(run(f"predict {model} table").table.filter(like="prob_"), clean.predict_proba(X), rtol=1e-9)
