@@ -160,7 +160,8 @@ def test_a_random_generator_keeps_its_place(reopened, playtennis, make):
 
 @pytest.mark.slow
 def test_each_allowed_distribution_keeps_its_density(tmp_path):
-    storage.write(tmp_path / "priors", storage.Saved("none", {"priors": PRIORS}, {}))
+    fitted = nb.NaiveBayes().fit([["a"], ["b"]], [0, 1])._state
+    storage.write(tmp_path / "priors", storage.Saved("none", {"priors": PRIORS}, fitted))
     x = np.array([0.4, 0.6])
     for before, after in zip(PRIORS, storage.read(tmp_path / "priors").settings["priors"], strict=True):
         assert type(after) is type(before)
