@@ -10,7 +10,8 @@ path, target = sys.argv[1:]
 X = nb.read_table(path, target)
 y = X.pop(target)
 for name, method, family in [
-    ("concentration 2", "exact", nb.Categorical()),
+    ("the default", "exact", nb.Categorical()),
+    ("concentration 2", "exact", nb.Categorical(concentration=2)),
     ("concentration='auto'", "exact", nb.Categorical(concentration="auto")),
     ("learned concentration and base", "nuts", nb.Categorical(concentration=dist.LogNormal(0, 1), base="learned")),
 ]:
