@@ -91,7 +91,7 @@ def test_packing_and_whitening_only_change_the_coordinates():
     with jax.enable_x64(True):
         public = jax.jit(jax.vmap(lambda sites: log_density(model.on_statistics, (), {}, sites)[0]))(sites)
         gap = np.asarray(public + jax.jit(jax.vmap(target.potential))(z)) + log_jacobian
-    assert_allclose(gap, gap[0], rtol=0, atol=1e-5)
+    assert_allclose(gap, gap[0], atol=1e-7)
 
 
 @pytest.mark.parametrize(("correlation", "offset"), [(0.0, 0), (0.8, 0), (-0.3, 0), (0.5, 0.6)])
