@@ -67,6 +67,8 @@ class Audit:
 
 
 def _overconfidence(fit: Fit, table: Table, membership: Membership) -> Overconfidence | None:
+    if table.n_rows < _LEAST_ROWS:
+        return None
     try:
         fit.require_closed_form("Leave-one-out", "")
         proba = probabilities(fit, table.n_rows, left_out_joint(fit, table, membership))
@@ -78,5 +80,5 @@ def _overconfidence(fit: Fit, table: Table, membership: Membership) -> Overconfi
     sure, is_right = proba.max(axis=1), proba.argmax(axis=1) == membership.outcome
     gap = weight @ (sure - is_right)
     error = np.sqrt(max(weight**2 @ (sure - is_right - gap) ** 2, weight**2 @ (sure * (1 - sure))))
-    is_clear = table.n_rows >= _LEAST_ROWS and gap > max(_LEAST_GAP, _STANDARD_ERRORS * error)
+    is_clear = gap > max(_LEAST_GAP, _STANDARD_ERRORS * error)
     return Overconfidence(float(weight @ sure), float(weight @ is_right)) if is_clear else None

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesnb.backend.arrays import ClassByCell, ratio
+from bayesnb.backend.arrays import ClassByCell
 from bayesnb.batch import Batch
 from bayesnb.counting import Membership
 from bayesnb.data.guess import DROP, NEARLY_EMPTY, Guess, guess_families
@@ -47,10 +47,11 @@ def started(batch: Batch, rows: Labelled, free: Collection[Column]) -> Batch:
 def after_learning(known: Batch, batch: Batch, rows: Labelled, free: Collection[Column]) -> Batch:
     """`batch` is `known` and `rows` together. It comes back with the families that all of them call for."""
     batch = batch._replace(early=known.early and known.early.merge(rows.tally(known.early)))
+    was_young = _is_young(known)
     doubtful = [
         block
         for before, block in zip(known.tally.blocks, batch.tally.blocks, strict=True)
-        if _is_young(known) or getattr(before.encoder, "levels", None) != getattr(block.encoder, "levels", None)
+        if was_young or getattr(before.encoder, "levels", None) != getattr(block.encoder, "levels", None)
     ]
     revised = _with_filled_columns(_revised(batch, doubtful, free), rows, free)
     for before, block in zip(known.tally.for_classes(batch.tally.classes).blocks, batch.tally.blocks, strict=True):
@@ -182,9 +183,7 @@ def _with_blocks(batch: Batch, blocks: Sequence[Block]) -> Batch:
 def _refuse_wild_cells(before: Any, after: Any, rows: Labelled, tally: Tally, free: Collection[Column]) -> None:
     """A cell far from all earlier ones that alone would make up most of its class's variance."""
     old, new = before.statistics, after.statistics
-    n = old.n.sum(axis=0)
-    mean = ratio((old.n * old.mean).sum(axis=0), n)
-    squares = (old.squares + old.n * (old.mean - mean) ** 2).sum(axis=0)
+    n, mean, squares = old.pooled()
     # The class's squares must have grown by the square of such a distance, which nearly always settles it.
     growth = new.squares.sum(axis=0) - old.squares.sum(axis=0)
     suspects = (n >= 100) & (squares > 0) & (growth > np.where(old.n > 1, old.squares, np.inf).min(axis=0))
