@@ -66,9 +66,10 @@ def compare(
             try:
                 estimator, padding = experiment.estimator(method), {}
                 if method == "nuts":
-                    padding = _nuts_padding(
-                        whole.joint, estimator._recipe().sampler, len(folds), insist=methods is not None
-                    )
+                    _require_affordable(whole.joint, estimator._recipe().sampler, len(folds), methods is not None)
+                    # Folds differ in their levels and grids. Padded to the largest, they share one compilation.
+                    plain = experiment.estimator("mle")
+                    padding = padding_for(experiment.fit(plain, train).joint for train, _ in folds)
                 began = time.perf_counter()
                 log_proba[method], diagnostics = _predict(experiment, estimator, folds, padding)
             except (UnavailableError, NoModeError) as error:
@@ -106,8 +107,7 @@ def _base_rate(membership: Membership, train: Part, test: Part) -> Array:
     return np.tile(log(counts / counts.sum()), (len(test.rows), 1))
 
 
-def _nuts_padding(joint: Joint, sampler: Sampler, n_folds: int, *, insist: bool) -> dict[Name, int]:
-    """A fold may lack some levels. Padded to the size of the whole, all folds share one compilation."""
+def _require_affordable(joint: Joint, sampler: Sampler, n_folds: int, insist: bool) -> None:
     seconds = n_folds * sampler.expected_seconds(joint.dimension())
     if seconds > _PATIENCE and not insist:
         raise UnavailableError(
@@ -115,7 +115,6 @@ def _nuts_padding(joint: Joint, sampler: Sampler, n_folds: int, *, insist: bool)
             "To run it all the same, name 'nuts' in methods."
         )
     check_size_of_draws(joint, sampler)
-    return padding_for(joint)
 
 
 def _predict(

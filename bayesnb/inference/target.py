@@ -6,7 +6,7 @@ or from a mode, but that only changes coordinates: the density is always the mod
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -129,10 +129,14 @@ def coupled_plan(joint: Joint, unlabelled: Unlabelled | None, guides: Mapping[st
     return Plan(target, restore)
 
 
-def padding_for(joint: Joint) -> dict[Name, int]:
-    """The `padding` with which the plans of smaller models take the same shapes as this one's."""
-    conjugate = {name: factor for name, factor in joint.factors.items() if factor.is_conjugate}
-    return {site: math.prod(factor.prior.batch_shape) for site, factor in plan(conjugate, {}).target.factors.items()}
+def padding_for(joints: Iterable[Joint]) -> dict[Name, int]:
+    """The `padding` with which the plans of all these models take the same shapes."""
+    lengths: dict[Name, int] = {}
+    for joint in joints:
+        conjugate = {name: factor for name, factor in joint.factors.items() if factor.is_conjugate}
+        for site, factor in plan(conjugate, {}).target.factors.items():
+            lengths[site] = max(lengths.get(site, 0), math.prod(factor.prior.batch_shape))
+    return lengths
 
 
 def _reduce(factors: Mapping[str, Factor]) -> dict[str, Reduced]:
