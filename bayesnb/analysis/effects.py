@@ -52,7 +52,7 @@ def summarise(fit: Calibrated, schema: Schema, prob: float) -> pd.DataFrame:
 def ranking(fit: Calibrated, prob: float, draws: int | None) -> pd.DataFrame:
     _require_effects(fit, "ranking")
     design, n_classes = fit.posterior.design, len(fit.classes)
-    count = draw_count(fit.n_draws, draws, affordable_draws(design.cells[-1].stop * n_classes, 400))
+    count = draw_count(fit.n_draws, draws, affordable_draws(design.n_cells * n_classes, 400))
     drawn, information = fit.draws(count), dict[Hashable, Array]()
     for axes, indices in fit.posterior.on_grid.items():
         share = fit.posterior.masses[indices[0]] / fit.posterior.masses[indices[0]].sum()

@@ -1,13 +1,14 @@
 """Helpers for code that is written once and runs on NumPy or JAX arrays."""
 
 import importlib
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 import numpy as np
 import scipy.special
 from numpy.typing import NDArray
 
-from bayesnb.backend.deferred import jnp
+from bayesnb.backend.deferred import jax, jnp
 
 # A function that asks `namespace` for its module takes a JAX array or a tracer in the place of NumPy's.
 type Array = NDArray[Any]
@@ -79,6 +80,13 @@ def any_at(index: Array, values: Array, length: int) -> Array:
         lacking = np.flatnonzero(np.isnan(found[at]))
         found[at, lacking] = np.fmax.reduce(values[np.ix_(np.flatnonzero(index == at), lacking)], initial=np.nan)
     return found
+
+
+def stacked(work: Callable[[Any], Sequence[Array]], count: int, like: Array) -> list[Array]:
+    """The results of `work` for each index, each stacked. For an array `like` JAX's, the loop is compiled once."""
+    if namespace(like) is not np:
+        return list(jax.lax.map(work, jnp.arange(count)))
+    return [np.stack(parts) for parts in zip(*map(work, range(count)), strict=True)]
 
 
 def append_zero(values: Array, axis: int = -1) -> Array:

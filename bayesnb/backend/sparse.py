@@ -1,11 +1,11 @@
 """Arithmetic on the stored entries of sparse CSR arrays."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 
-from bayesnb.backend.arrays import Array, next_power_of_two, pad_rows
+from bayesnb.backend.arrays import Array, namespace, next_power_of_two, pad_rows
 from bayesnb.backend.deferred import jax, jnp
 
 type Sparse = sparse.csr_array
@@ -35,6 +35,29 @@ def row_sums(cells: Sparse, values: Array) -> Array:
     """From (entry, ...) to (row, ...)."""
     shape = (cells.shape[0], cells.nnz)
     return sparse.csr_array((np.ones(cells.nnz), np.arange(cells.nnz), cells.indptr), shape) @ values
+
+
+def indicators(place: Array, n_slots: int) -> Any:
+    """The matrix (row, slot) with a 1 at each of a row's places (row, k). It has `@` and `T @`."""
+    if namespace(place) is not np:
+        return _Indicators(place, n_slots)
+    offsets = np.arange(0, place.size + 1, place.shape[1], dtype=place.dtype)
+    return sparse.csr_array((np.ones(place.size, np.float32), place.ravel(), offsets), (len(place), n_slots))
+
+
+class _Indicators(NamedTuple):
+    place: Array
+    n_slots: int
+    is_transposed: bool = False
+
+    @property
+    def T(self) -> Self:
+        return self._replace(is_transposed=not self.is_transposed)
+
+    def __matmul__(self, values: Array) -> Any:
+        if not self.is_transposed:
+            return jnp.asarray(values)[self.place].sum(axis=1)
+        return jnp.zeros((self.n_slots, *values.shape[1:]), values.dtype).at[self.place].add(values[:, None])
 
 
 class Entries(NamedTuple):

@@ -1,29 +1,20 @@
-"""Where each effect's parameters lie, and the arrays that a chunk of rows becomes."""
+"""Where each effect's parameters and cells lie, and the way between the parameters and the cells' tables."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
+from bayesnb.backend.arrays import namespace
 from bayesnb.calibration.arrays import Floats, Ints, Rows, as_outputs, n_outputs
-from bayesnb.calibration.effects import Effect
-
-
-class Chunk(NamedTuple):
-    rows: Rows
-    cells: Ints  # (effect, row)
-    indicators: sparse.csr_array  # (row, cell of any effect)
-    terms: Floats  # (term, output, row)
-    target: Floats  # (output, row), one-hot
-    temper: Floats | float = 1.0  # (row): multiplies the scores, to stand for an average over their doubt
-
-    @property
-    def nbytes(self) -> int:
-        return 3 * self.cells.nbytes + self.terms.nbytes + self.target.nbytes
+from bayesnb.calibration.effects import Effect, Grid
+from bayesnb.calibration.layout import Chunk, Layout, Tables, lost_to
+from bayesnb.calibration.readings import Free, Tabled
 
 
 class Panel(NamedTuple):
@@ -38,18 +29,50 @@ def _slices(sizes: Sequence[int]) -> list[slice]:
     return [slice(start, stop) for start, stop in pairwise(np.cumsum([0, *sizes]).tolist())]
 
 
+class Placed[R](NamedTuple):
+    reading: R
+    term: int
+    effect: int
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     effects: tuple[Effect, ...]
     log_shares: Floats  # (class)
+    # Whether every training row holds 1, so that what leaving it out changes can be tabled.
+    holds_ones: bool = False
+
+    def __getstate__(self) -> dict[str, object]:
+        """A pickle leaves out the caches."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.log_shares)
 
     @property
     def n_outputs(self) -> int:
-        return n_outputs(len(self.log_shares))
+        return n_outputs(self.n_classes)
+
+    @cached_property
+    def grids(self) -> dict[tuple[int, ...], Grid]:
+        """By their axes. Effects of the same axes, such as a curve and its jumps, share one."""
+        return {effect.grid.columns: effect.grid for effect in self.effects}
+
+    @cached_property
+    def place_of(self) -> dict[tuple[int, ...], int]:
+        """Each grid's place among the cells of a chunk."""
+        return {axes: place for place, axes in enumerate(self.grids)}
 
     @cached_property
     def cells(self) -> list[slice]:
-        return _slices([len(effect.basis) for effect in self.effects])
+        """Of each effect, among those of all the grids."""
+        by_grid = _slices([grid.size for grid in self.grids.values()])
+        return [by_grid[self.place_of[effect.grid.columns]] for effect in self.effects]
+
+    @cached_property
+    def n_cells(self) -> int:
+        return max(own.stop for own in self.cells)
 
     @cached_property
     def coefficients(self) -> list[slice]:
@@ -73,32 +96,97 @@ class Design:
         spans = (slice(own[first].start, own[stop - 1].stop) for own in (self.coefficients, self.terms))
         return Panel(slice(first, stop), *spans)
 
-    def chunk(self, rows: Rows, left_out: bool) -> Chunk:
+    @cached_property
+    def tabled(self) -> list[Placed[Tabled]]:
+        return self._readings(Tabled)
+
+    @cached_property
+    def free(self) -> list[Placed[Free]]:
+        return self._readings(Free)
+
+    def _readings(self, kind: type) -> list[Placed[Any]]:
+        every = ((reading, index) for index, effect in enumerate(self.effects) for _, reading in effect.readings)
+        return [Placed(one, term, effect) for term, (one, effect) in enumerate(every) if isinstance(one, kind)]
+
+    @cached_property
+    def layout(self) -> Layout:
+        grids, readings = tuple(self.place_of[e.grid.columns] for e in self.effects), [r for r, *_ in self.tabled]
+
+        def joined(parts: Iterable[Floats], width: int) -> Floats:
+            return np.concatenate([np.zeros((0, width)), *parts], dtype=np.float32)
+
+        return Layout(
+            tuple(effect.basis for effect in self.effects),
+            grids,
+            np.array([grids[effect] for *_, effect in self.tabled], np.int32),
+            np.cumsum([0, *(reading.scores.shape[1] for reading in readings)], dtype=np.int32)[:-1],
+            joined((reading.scores.T for reading in readings), self.n_outputs),
+            joined((reading.counts.T for reading in readings), self.n_classes),
+            joined((reading.prior[None] for reading in readings), self.n_classes).T.copy(),
+            np.argsort([term for _, term, _ in (*self.tabled, *self.free)]).astype(np.int32),
+        )
+
+    def chunk(self, rows: Rows, *, left_out: bool) -> Chunk:
         """Training rows are `left_out` of their own terms, for which single precision is enough."""
-        cells = np.stack([effect.grid.cells(rows) for effect in self.effects], dtype=np.int32)
-        n_effects, n_rows = cells.shape
-        terms = np.empty((self.terms[-1].stop, self.n_outputs, n_rows), np.float32 if left_out else float)
-        readings = ((reading, cell) for e, cell in zip(self.effects, cells, strict=True) for _, reading in e.readings)
-        for term, (reading, cell) in zip(terms, readings, strict=True):
-            term[:] = (reading.left_out if left_out else reading.score)(rows, cell)
-        flat = (cells + np.array([[own.start] for own in self.cells], np.int32)).T.ravel()
-        parts = np.ones(len(flat), np.float32), flat, np.arange(n_rows + 1, dtype=np.int32) * np.int32(n_effects)
-        target = rows.label == np.arange(len(self.log_shares))[-self.n_outputs :, None]
-        indicators = sparse.csr_array(parts, (n_rows, self.cells[-1].stop))
-        return Chunk(rows, cells, indicators, terms, target.astype(np.float32))
+        xp, n_rows, grids = namespace(rows.cells), len(rows.label), self.grids.values()
+        narrow = np.min_scalar_type(max(grid.size for grid in grids) - 1)
+        cells = xp.stack([grid.cells(rows).astype(narrow) for grid in grids]).T.copy()
+        free = [(reading.left_out if left_out else reading.score)(rows).T[:, None] for reading, *_ in self.free]
+        joined = xp.concatenate([np.zeros((n_rows, 0, self.n_outputs), np.float32), *free], axis=1)
+        chunk = Chunk(cells, joined.astype(np.float32) if left_out else joined, rows.label, rows.weight, rows.held)
+        return chunk._replace(lost=self.layout.lost(chunk)) if left_out and not self.holds_ones else chunk
 
-    def tables(self, delta: Floats, dtype: type = np.float32) -> Floats:
-        """What δ (coefficient, output) adds to the score in each cell (cell, output). The bias's holds log π."""
-        delta = delta.astype(dtype)
-        tables = np.concatenate([e.basis @ delta[own] for e, own in zip(self.effects, self.coefficients, strict=True)])
-        tables[0] += as_outputs(self.log_shares)
-        return tables
+    def tables(self, delta: Floats, weight: Floats, dtype: type = float) -> Tables:
+        """For new rows, without log π."""
+        delta, weight = delta.astype(dtype), weight.astype(dtype)
+        shared = (self._to_shared.T @ weight[self._is_tabled]).reshape(self.n_cells, self.n_outputs)
+        for effect, cells, own in zip(self.effects, self.cells, self.coefficients, strict=True):
+            shared[cells] += effect.basis @ delta[own]
+        return Tables(self._starts, self.n_cells, self.n_classes, shared, None, weight[~self._is_tabled])
 
-    def features(self, chunk: Chunk) -> Floats:
-        """φ (row, coefficient), written out. Passes never need it."""
-        return np.hstack([effect.basis[cell] for effect, cell in zip(self.effects, chunk.cells, strict=True)])
+    def training_tables(self, delta: Floats, weight: Floats) -> Tables:
+        tables, tabled = self.tables(delta, weight, np.float32), weight[self._is_tabled].astype(np.float32)
+        assert tables.shared is not None
+        tables.shared[0] += as_outputs(self.log_shares)
+        if not self.holds_ones:
+            return tables._replace(own=tabled)
+        own = self._to_own.T @ tabled
+        if self.n_classes == 2:
+            return tables._replace(shared=None, own=own + tables.shared.repeat(2))
+        return tables._replace(own=own)
 
-    def pull_back(self, by_cell: Floats) -> Floats:
-        """The transpose of `tables`: a gradient by cell, as one by coefficient."""
-        by_cell = by_cell.astype(np.float32)
-        return np.concatenate([e.basis.T @ by_cell[own] for e, own in zip(self.effects, self.cells, strict=True)])
+    def pull_back(self, by_shared: Floats, by_own: Floats, by_free: Floats) -> tuple[Floats, Floats]:
+        """The transpose of `training_tables`: from gradients by its fields to those by δ and by the weights."""
+        if not by_shared.size:
+            by_shared = (by_own[0::2] + by_own[1::2])[:, None]
+        by_weight = np.empty(len(self._is_tabled))
+        by_weight[~self._is_tabled] = by_free
+        by_weight[self._is_tabled] = self._to_shared @ by_shared.ravel()
+        by_weight[self._is_tabled] += self._to_own @ by_own if self.holds_ones else by_own
+        by_delta = [effect.basis.T @ by_shared[own] for effect, own in zip(self.effects, self.cells, strict=True)]
+        return np.concatenate(by_delta), by_weight
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.cumsum([0, *(grid.size for grid in self.grids.values())], dtype=np.int32)[:-1]
+
+    @cached_property
+    def _is_tabled(self) -> NDArray[np.bool_]:
+        return self.layout.order < len(self.tabled)
+
+    @cached_property
+    def _to_shared(self) -> sparse.csr_array:
+        return self._by_reading(self.layout.scores)
+
+    @cached_property
+    def _to_own(self) -> sparse.csr_array:
+        layout, labels = self.layout, np.arange(self.n_classes)
+        prior = layout.prior.T.repeat(np.diff([*layout.first, len(layout.counts)]).astype(np.intp), axis=0)
+        return self._by_reading(lost_to(np.ones(1, np.float32), layout.counts, prior, labels, self.n_classes))
+
+    def _by_reading(self, by_entry: Floats) -> sparse.csr_array:
+        """From (entry, k) to (tabled reading, cell and k)."""
+        layout, width = self.layout, by_entry.shape[1]
+        bounds = np.append(layout.first.astype(np.intp), len(by_entry)) * width
+        slot = np.arange(by_entry.size) + (self._starts[layout.grid] * width - bounds[:-1]).repeat(np.diff(bounds))
+        return sparse.csr_array((by_entry.ravel(), slot, bounds), (len(self.tabled), self.n_cells * width))

@@ -1,6 +1,7 @@
 """From a stream of encoded rows to the posterior."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -10,10 +11,11 @@ from bayesnb.backend.streams import Stream
 from bayesnb.calibration import effects, mode, passes, search
 from bayesnb.calibration.arrays import Floats, Rows
 from bayesnb.calibration.axes import Axis
-from bayesnb.calibration.design import Chunk, Design
+from bayesnb.calibration.design import Design
 from bayesnb.calibration.effects import Effect, Grid
+from bayesnb.calibration.layout import Chunk
 from bayesnb.calibration.mode import State
-from bayesnb.calibration.posterior import Posterior, part_moments
+from bayesnb.calibration.posterior import Posterior, by_effect, part_moments
 from bayesnb.calibration.prior import Prior
 from bayesnb.calibration.relevance import evidence_alone, evidence_beside, relevance
 
@@ -47,16 +49,15 @@ def fit_posterior(stream: Stream[Rows], outline: Outline) -> Posterior:
 
     own = _own_effects(stream, outline, grids, counts, totals)
     room, stated = (pairs, []) if isinstance(pairs, int) else (0, crossed(pairs))
-    design = Design((effects.BIAS, *own, *stated), np.log(totals[:, 0] / totals.sum()))
+    holds_ones = not stream.total(lambda rows: [(rows.held != 1).sum()])[0]
+    design = Design((effects.BIAS, *own, *stated), np.log(totals[:, 0] / totals.sum()), holds_ones)
     chunks = stream.map(partial(design.chunk, left_out=True))
 
     # A column may matter by itself, or only beside the others, which a first rough fit shows.
     alone = np.array(list(map(evidence_alone, axes, counts)))
     design = _with_relevance(design, relevance(alone, alone))
     state = mode.settle(chunks, design, mode.start(design), ROUND_TURNS)
-    residual, curvature = chunks.total(
-        partial(passes.by_cell, tables=design.tables(state.delta), weight=np.exp(state.log_weight))
-    )
+    residual, curvature = chunks.total(partial(passes.by_cell, tables=state.tables(design)))
     beside = [
         evidence_beside(axis, residual[own].T, curvature[own].T)
         for axis, own in zip(axes, design.cells[1:], strict=False)
@@ -72,7 +73,7 @@ def fit_posterior(stream: Stream[Rows], outline: Outline) -> Posterior:
         if not found:
             break
         room -= len(crosses)
-        design = Design((*design.effects, *found), design.log_shares)
+        design = replace(design, effects=(*design.effects, *found))
         chunks = stream.map(partial(design.chunk, left_out=True))
         state = mode.settle(chunks, design, mode.start(design, state), ROUND_TURNS)
 
@@ -106,11 +107,10 @@ def _with_relevance(design: Design, chances: Floats) -> Design:
     """The columns' effects follow the bias."""
     bias, *others = design.effects
     columns = (effect._replace(relevance=chance) for effect, chance in zip(others, chances, strict=False))
-    return Design((bias, *columns, *others[len(chances) :]), design.log_shares)
+    return replace(design, effects=(bias, *columns, *others[len(chances) :]))
 
 
 def _spread(chunks: Stream[Chunk], design: Design, state: State) -> Floats:
-    mass, total, squares = chunks.total(
-        partial(part_moments, design=design, tables=design.tables(state.delta), weight=np.exp(state.log_weight))
-    )
+    parameters = by_effect(design, state.delta.astype(np.float32), np.exp(state.log_weight).astype(np.float32))
+    mass, total, squares = chunks.total(partial(part_moments, layout=design.layout, parameters=parameters))
     return (squares / mass - (total / mass) ** 2).mean(axis=1)

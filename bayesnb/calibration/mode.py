@@ -9,8 +9,9 @@ import numpy as np
 from bayesnb.backend.streams import Stream
 from bayesnb.calibration import laplace, passes
 from bayesnb.calibration.arrays import Floats
-from bayesnb.calibration.design import Chunk, Design
+from bayesnb.calibration.design import Design
 from bayesnb.calibration.laplace import Block
+from bayesnb.calibration.layout import Chunk, Tables
 from bayesnb.calibration.prior import Prior
 
 # Parameters in one panel, and numbers in all panels' Gram matrices.
@@ -18,6 +19,8 @@ PANEL, GRAM_CELLS = 512, 2**25
 # For a turn that tunes the scales, and for the last: rows of curvature for each coefficient, the most steps, and
 # the share of the loss that a step must promise. It must promise NATS in any case.
 TUNING, FINAL, NATS = (4, 4, 1e-4), (16, 12, 1e-6), 0.05
+# The curvature of one row in so many costs about a gradient, and spares several.
+CURVATURE_STEP = 64
 # The weights are exponentials, which a straight line follows only so far.
 MAX_LOG_STEP = 1.5
 # The posterior mean is looked for, with so many draws, unless the scores' variance is typically less than this.
@@ -32,6 +35,23 @@ class State(NamedTuple):
     prior: Prior
     blocks: tuple[Block, ...] = ()
 
+    def tables(self, design: Design) -> Tables:
+        return design.training_tables(self.delta, np.exp(self.log_weight))
+
+
+class Moments(NamedTuple):
+    """For each output, sums over the rows."""
+
+    rows: Floats
+    curvature: Floats
+    scores: Floats
+    squares: Floats
+
+    @property
+    def signal(self) -> float:
+        """The variance of the scores."""
+        return float(np.mean(self.squares / self.rows - (self.scores / self.rows) ** 2))
+
 
 class _Point(NamedTuple):
     """The log likelihood at δ and log w, packed in one vector."""
@@ -39,6 +59,7 @@ class _Point(NamedTuple):
     at: Floats
     fit: float
     gradient: Floats
+    moments: Moments
 
 
 def start(design: Design, earlier: State | None = None) -> State:
@@ -57,7 +78,7 @@ def settle(chunks: Stream[Chunk], design: Design, state: State, turns: int, fina
     prior, point = state.prior, _evaluate(chunks, design, np.append(state.delta, state.log_weight))
     for turn in range(turns + final):
         rows_each, steps, share = TUNING if turn < turns else FINAL
-        blocks, signal = _curvature(chunks, design, prior, point, rows_each)
+        blocks, signal = _curvature(chunks, design, prior, point, rows_each), point.moments.signal
         point = _climb(chunks, design, prior, blocks, point, steps, share)
         if turn < turns:
             prior = prior.updated(_unpack(design, point.at)[0], laplace.determined(blocks, prior), signal)
@@ -70,14 +91,16 @@ def mean_of(chunks: Stream[Chunk], design: Design, state: State) -> tuple[Floats
     If classes nearly separate, the data bound a score on one side alone, and most of the posterior lies past the mode.
     """
     delta, log_weight, prior, blocks = state
-    tables, weight = design.tables(delta), np.exp(log_weight)
-    _, curvature, *_ = chunks.total(partial(passes.moments, tables=tables, weight=weight))
-    if laplace.determined(blocks, prior).sum() < SLIGHT_VARIANCE * curvature.sum():
+    mode, weight = np.append(delta, log_weight), np.exp(log_weight)
+    if (
+        laplace.determined(blocks, prior).sum()
+        < SLIGHT_VARIANCE * _evaluate(chunks, design, mode).moments.curvature.sum()
+    ):
         return delta, log_weight
     by_delta, by_weight = laplace.deviations(blocks, MEAN_DRAWS, np.random.default_rng(0))
-    drawn = [tables, *map(design.tables, delta + by_delta)]
-    chunks = chunks.map(partial(passes.tempered, tables=drawn, weights=[weight, *weight * (1 + by_weight)]))
-    point = _evaluate(chunks, design, np.append(delta, log_weight))
+    drawn = list(map(design.training_tables, delta + by_delta, weight * (1 + by_weight)))
+    chunks = chunks.map(partial(passes.tempered, tables=state.tables(design), drawn=drawn))
+    point = _evaluate(chunks, design, mode)
     shift = _climb(chunks, design, prior, blocks, point, *FINAL[1:]).at - point.at
     return _unpack(design, point.at + MEAN_SHARE * shift)
 
@@ -90,8 +113,9 @@ def _unpack(design: Design, vector: Floats) -> tuple[Floats, Floats]:
 def _evaluate(chunks: Stream[Chunk], design: Design, at: Floats) -> _Point:
     delta, log_weight = _unpack(design, at)
     weight = np.exp(log_weight)
-    fit, by_cell, by_weight = chunks.total(partial(passes.gradient, tables=design.tables(delta), weight=weight))
-    return _Point(at, float(fit), np.append(design.pull_back(by_cell), by_weight * weight))
+    fit, *by_tables, moments = chunks.total(partial(passes.gradient, tables=design.training_tables(delta, weight)))
+    by_delta, by_weight = design.pull_back(*by_tables)
+    return _Point(at, float(fit), np.append(by_delta, by_weight * weight), Moments(*moments))
 
 
 def _posterior(design: Design, prior: Prior, point: _Point) -> tuple[float, Floats]:
@@ -102,20 +126,15 @@ def _posterior(design: Design, prior: Prior, point: _Point) -> tuple[float, Floa
     return point.fit - penalty, point.gradient - np.append(by_delta, by_weight)
 
 
-def _curvature(
-    chunks: Stream[Chunk], design: Design, prior: Prior, point: _Point, rows_each: int
-) -> tuple[tuple[Block, ...], float]:
-    """The normal approximation at a point, and the variance of the scores there."""
+def _curvature(chunks: Stream[Chunk], design: Design, prior: Prior, point: _Point, rows_each: int) -> tuple[Block, ...]:
+    """The normal approximation at a point."""
     delta, log_weight = _unpack(design, point.at)
-    tables, weight = design.tables(delta), np.exp(log_weight)
-    panels = design.panels(min(PANEL, GRAM_CELLS // delta.size))
-    mass, curvature, total, squares = chunks.total(partial(passes.moments, tables=tables, weight=weight))
-    floors = np.maximum(curvature / (rows_each * max(panels[0].coefficients.stop, PANEL / 2)), 1e-12)
-    grams = chunks.total(
-        partial(passes.curvature, design=design, panels=panels, tables=tables, weight=weight, floors=floors)
-    )
-    blocks = tuple(Block.of(panel, gram, weight, prior) for panel, gram in zip(panels, grams, strict=True))
-    return blocks, float(np.mean(squares / mass - (total / mass) ** 2))
+    weight, panels = np.exp(log_weight), design.panels(min(PANEL, GRAM_CELLS // delta.size))
+    sampled = np.maximum(rows_each * max(panels[0].coefficients.stop, PANEL / 2), point.moments.rows / CURVATURE_STEP)
+    floors = np.maximum(point.moments.curvature / sampled, 1e-12).astype(np.float32)
+    tables = design.training_tables(delta, weight)
+    grams = chunks.total(partial(passes.curvature, tables=tables, layout=design.layout, panels=panels, floors=floors))
+    return tuple(Block.of(panel, gram, weight, prior) for panel, gram in zip(panels, grams, strict=True))
 
 
 def _direction(gradient: Floats, history: list[tuple[Floats, Floats]], solve: Callable[[Floats], Floats]) -> Floats:

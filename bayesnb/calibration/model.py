@@ -54,7 +54,8 @@ def row_arguments(stream: Stream[Rows], design: Design) -> dict[str, Any]:
 
     def of_chunk(rows: Rows) -> list[tuple[Array, ...]]:
         chunk = design.chunk(rows, left_out=True)
-        return [(chunk.terms.T, design.features(chunk), rows.label, rows.weight)]
+        terms, features = design.layout.terms(chunk, left_out=True), design.layout.features(chunk.cells)
+        return [(terms, np.hstack(features), rows.label, rows.weight)]
 
     terms, features, y, observations = map(np.concatenate, zip(*stream.total(of_chunk, operator.add), strict=True))
-    return {"terms": terms.T.copy(), "features": features, "y": y, "observations": observations}
+    return {"terms": terms.transpose(1, 2, 0).copy(), "features": features, "y": y, "observations": observations}

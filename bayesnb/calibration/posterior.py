@@ -1,5 +1,6 @@
 """The fitted model: scores, their parts, and draws of them. None of these holds log π."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import NamedTuple
@@ -7,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from bayesnb.backend.arrays import evenly_spaced
+from bayesnb.backend.arrays import evenly_spaced, namespace
 from bayesnb.calibration import laplace, passes
-from bayesnb.calibration.arrays import Floats
-from bayesnb.calibration.design import Chunk, Design
+from bayesnb.calibration.arrays import Floats, Rows
+from bayesnb.calibration.design import Design
+from bayesnb.calibration.layout import Chunk, Layout, Tables
 from bayesnb.calibration.margins import margins, without_margins
 from bayesnb.calibration.mode import State
 from bayesnb.calibration.readings import Density, Fixed
@@ -18,23 +20,36 @@ from bayesnb.conjugate.factor import Parameters
 from bayesnb.limits import check_array_size
 
 
-def parts(chunk: Chunk, design: Design, tables: Floats, weight: Floats) -> Floats:
+class Own(NamedTuple):
+    """An effect's parameters."""
+
+    table: Floats  # (cell, output): what its δ adds
+    terms: slice
+    weight: Floats
+
+
+def by_effect(design: Design, delta: Floats, weight: Floats) -> list[Own]:
+    own = zip(design.effects, design.coefficients, design.terms, strict=True)
+    return [Own(effect.basis @ delta[coefficients], terms, weight[terms]) for effect, coefficients, terms in own]
+
+
+def parts(chunk: Chunk, layout: Layout, parameters: Sequence[Own], *, left_out: bool) -> Floats:
     """What each effect adds to the scores (effect, output, row)."""
-    own, weight = zip(design.cells, design.terms, chunk.cells, strict=True), weight.astype(chunk.terms.dtype)
-    return np.stack(
+    xp, terms = namespace(chunk.cells), layout.terms(chunk, left_out=left_out).transpose(1, 2, 0).copy()
+    return xp.stack(
         [
-            tables[cells].T.take(cell, axis=1) + np.einsum("t,tkr->kr", weight[terms], chunk.terms[terms])
-            for cells, terms, cell in own
+            own.table.T.take(chunk.cells[:, grid], axis=1) + xp.einsum("t,tkr->kr", own.weight, terms[own.terms])
+            for own, grid in zip(parameters, layout.grids, strict=True)
         ]
     )
 
 
-def part_moments(chunk: Chunk, design: Design, tables: Floats, weight: Floats) -> list[Floats]:
+def part_moments(chunk: Chunk, layout: Layout, parameters: Sequence[Own]) -> list[Floats]:
     """The rows' weight, and the sums of each effect's part and of its square (effect, output)."""
-    part, mass = parts(chunk, design, tables, weight), chunk.rows.weight
-    if design.n_outputs > 1:
+    part, mass = parts(chunk, layout, parameters, left_out=True), chunk.weight
+    if part.shape[1] > 1:
         part -= part.mean(axis=1, keepdims=True)
-    return [np.asarray(mass.sum(dtype=float)), (part @ mass).astype(float), (part**2 @ mass).astype(float)]
+    return [mass.sum(dtype=float), (part @ mass).astype(float), (part**2 @ mass).astype(float)]
 
 
 class Draws(NamedTuple):
@@ -69,14 +84,12 @@ class Posterior:
         return np.exp(self.state.log_weight)
 
     @cached_property
-    def tables(self) -> Floats:
-        tables = self.design.tables(self.state.delta, float)
-        tables[0] = self.state.delta[0]
-        return tables
+    def tables(self) -> Tables:
+        return self.design.tables(self.state.delta, self.weight)
 
     def scores(self, chunk: Chunk) -> Floats:
         """(output, row), at the mode. Averaging over normal draws would blur classes that separate."""
-        return passes.scores(chunk, self.tables, self.weight)
+        return passes.scores(chunk, self.tables)
 
     @cached_property
     def point(self) -> Draws:
@@ -99,11 +112,11 @@ class Posterior:
 
     def parts(self, chunk: Chunk) -> Floats:
         """What each effect adds (effect, output, row), where a cross keeps only what its columns do together."""
-        result = parts(chunk, self.design, self.tables, self.weight)
+        result = parts(chunk, self.design.layout, by_effect(self.design, self.state.delta, self.weight), left_out=False)
         for index, matrices in self._margins.items():
             grid, table = self.design.effects[index].grid, self._table(index, self.point)[0]
             for axis, merge, matrix in zip(grid.columns, grid.merges, matrices, strict=True):
-                alone = (matrix @ table)[merge[chunk.rows.cells[axis]]].T
+                alone = (matrix @ table)[merge[chunk.cells[:, self.design.place_of[axis,]]]].T
                 result[index] -= alone
                 result[self.on_grid[axis,][0]] += alone
         return result
@@ -160,28 +173,29 @@ class Posterior:
         # With the coefficients first in memory, no product with the features copies the draws.
         return Draws(np.ascontiguousarray(delta.swapaxes(0, 1)).swapaxes(0, 1), weight, factor, noise)
 
-    def score_draws(self, chunk: Chunk, draws: Draws) -> Floats:
+    def score_draws(self, rows: Rows, draws: Draws) -> Floats:
         """(row, draw, output)"""
-        scores = draws.scores(chunk.terms, self.design.features(chunk))
-        scores += np.sqrt(np.maximum(self.outside_variance(chunk), 0)).T[:, None] * draws.noise
+        design, chunk = self.design, self.design.chunk(rows, left_out=False)
+        terms, features = design.layout.terms(chunk, left_out=False), design.layout.features(chunk.cells)
+        # What δ and w do not carry: the readings' own doubt, and the effects of unknown values.
+        variance = self._variances.take(chunk.cells + self.tables.starts, axis=0).sum(axis=1)
+        for reading, term, effect in design.free:
+            is_known = design.effects[effect].grid.known[chunk.cells[:, design.layout.grids[effect]]]
+            variance += (self.weight[term] ** 2 * reading.variance(rows) * is_known).T
+        scores = draws.scores(terms.transpose(1, 2, 0), np.hstack(features))
+        scores += np.sqrt(np.maximum(variance, 0))[:, None] * draws.noise
         return scores
 
-    def outside_variance(self, chunk: Chunk) -> Floats:
-        """What δ and w do not carry (output, row): the readings' own doubt, and the effects of unknown values."""
-        design, variance = self.design, np.zeros(chunk.target.shape)
-        for effect, cell, terms, (known, novel) in zip(
-            design.effects, chunk.cells, design.terms, self._unknown, strict=True
-        ):
-            for weight, (_, reading) in zip(self.weight[terms], effect.readings, strict=True):
-                variance += weight**2 * reading.variance(chunk.rows, cell) * known[cell]
-            variance += novel * ~known[cell]
-        return variance
-
     @cached_property
-    def _unknown(self) -> list[tuple[np.ndarray, float]]:
-        """An unknown value is a new draw of its effect, which varies as the known ones do, or as the prior allows."""
-        variance = self.state.prior.variance[self.state.prior.group]
-        return [
-            (effect.grid.known, np.fmax(spread, effect.grid.share @ effect.basis**2 @ variance[own]))
-            for effect, own, spread in zip(self.design.effects, self.design.coefficients, self.spread, strict=True)
-        ]
+    def _variances(self) -> Floats:
+        """(cell, output). An unknown value is a new draw of its effect, which varies as the known ones do."""
+        design, prior = self.design, self.state.prior
+        table, allowed = np.zeros((design.n_cells, design.n_outputs)), prior.variance[prior.group]
+        for reading, term, index in design.tabled:
+            variances = reading.variances * design.effects[index].grid.known
+            table[design.cells[index]] += self.weight[term] ** 2 * variances.T
+        for effect, cells, own, spread in zip(
+            design.effects, design.cells, design.coefficients, self.spread, strict=True
+        ):
+            table[cells][~effect.grid.known] += np.fmax(spread, effect.grid.share @ effect.basis**2 @ allowed[own])
+        return table

@@ -112,7 +112,7 @@ class Calibrated:
         read, posterior, draws = self.inputs.of_new_rows(source, with_doubts=True), self.posterior, self.draws(count)
 
         def joint(rows: slice) -> ScoresByDraw:
-            scores = posterior.score_draws(posterior.design.chunk(read(rows), left_out=False), draws)
+            scores = posterior.score_draws(read(rows), draws)
             return as_classes(scores, len(self.classes)) + self.log_shares
 
         return joint

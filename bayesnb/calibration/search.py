@@ -8,8 +8,9 @@ import numpy as np
 from bayesnb.backend.streams import Stream
 from bayesnb.calibration import bases, pairs, passes, steps
 from bayesnb.calibration.arrays import Floats
-from bayesnb.calibration.design import Chunk, Design
+from bayesnb.calibration.design import Design
 from bayesnb.calibration.effects import Effect, Grid, step_effect
+from bayesnb.calibration.layout import Chunk
 from bayesnb.calibration.mode import State
 from bayesnb.calibration.prior import GUESSES
 
@@ -34,12 +35,11 @@ def crosses(
     """New crosses whose evidence beats the prior odds against them, best first."""
     ranked = (design.effects[index] for index in np.argsort(-spread, kind="stable"))
     stems = [effect for effect in ranked if 1 < len(effect.grid.columns) < MAX_ORDER][:STEMS]
-    factors = [
-        pairs.Factor(grid, bases.factor_basis(grid.axes[0], COLUMN_WAVES).astype(np.float32)) for grid in columns
-    ]
-    factors += [pairs.Factor(stem.grid, stem.basis[:, :STEM_FUNCTIONS].copy()) for stem in stems]
-    tables, weight = design.tables(state.delta), np.exp(state.log_weight)
-    evidence = pairs.evidence(chunks, factors, len(columns), tables, weight, VARIANCE * state.prior.unit)
+    functions = [bases.factor_basis(grid.axes[0], COLUMN_WAVES).astype(np.float32) for grid in columns]
+    functions += [stem.basis[:, :STEM_FUNCTIONS].copy() for stem in stems]
+    grids = [*columns, *(stem.grid for stem in stems)]
+    factors = [pairs.Factor(design.place_of[grid.columns], own) for grid, own in zip(grids, functions, strict=True)]
+    evidence = pairs.evidence(chunks, factors, len(columns), state.tables(design), VARIANCE * state.prior.unit)
     # The odds against grow with a column's rank, so idle columns at the end cost the telling ones nothing.
     rank = np.arange(len(columns)) + 2.0
     rank /= np.sqrt([design.effects[1 + grid.columns[0]].relevance for grid in columns])
@@ -51,7 +51,7 @@ def crosses(
         # Each find makes the next more plausible.
         if len(found) == FINDS or odds[left, right] < -np.log1p(len(found)):
             break
-        cross = factors[left].grid.columns + columns[right].columns
+        cross = grids[left].columns + columns[right].columns
         if frozenset(cross) not in known:
             known.add(frozenset(cross))
             found.append(cross)
@@ -59,9 +59,7 @@ def crosses(
 
 
 def jumps(chunks: Stream[Chunk], design: Design, state: State, columns: Sequence[Grid]) -> list[Effect]:
-    residual, curvature = chunks.total(
-        partial(passes.by_cell, tables=design.tables(state.delta), weight=np.exp(state.log_weight))
-    )
+    residual, curvature = chunks.total(partial(passes.by_cell, tables=state.tables(design)))
     sd = np.sqrt(state.prior.variance[state.prior.group])
     found = []
     for rank, grid in enumerate(

@@ -27,6 +27,7 @@ from bayesnb.calibration.readings import Fixed, Table, Words
 from bayesnb.inference.nuts import Sampler
 
 RANKS = 10
+FOUR_LEVELS = Grid((0,), (level_axis(np.ones(4), 0.0),))
 
 
 def table(rng, n_rows, n_classes):
@@ -40,10 +41,12 @@ def rows_of(cells, label, bags=()):
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_the_mode_and_its_curvature_are_the_numpyro_models(n_classes):
+@pytest.mark.parametrize("weight", [None, np.linspace(0.5, 2, 200)], ids=["tabled", "row by row"])
+def test_the_mode_and_its_curvature_are_the_numpyro_models(n_classes, weight):
     X, y = table(np.random.default_rng(0), 200, n_classes)
-    model = nb.CalibratedNaiveBayes(pairs=[("x", "level")]).fit(X, y)
-    fit, rows = model._state.predictor, model.encode(X, y)
+    model = nb.CalibratedNaiveBayes(pairs=[("x", "level")], weights="sampling").fit(X, y, weight)
+    fit, rows = model._state.predictor, model.encode(X, y, weight)
+    assert fit.posterior.design.holds_ones == (weight is None)
     state, n_kinds = fit.posterior.state, model.model_.keywords["kind"].shape[1]
 
     def potential(vector):
@@ -72,19 +75,16 @@ def test_a_row_is_left_out_as_a_recount_would(n_classes):
     words = sparse.csr_array(rng.poisson(1.0, (30, 6)).astype(float))
     rows, shares = rows_of(cell, label, (words,)), np.full(n_classes, 1 / n_classes)
 
-    def readings(kept):
+    def terms(kept, left_out):
         members = label[kept] == np.arange(n_classes)[:, None]
-        counts = members @ (cell[kept, None] == np.arange(4)).astype(float)
-        return Table.of(counts, shares, 2.0), Words(0, (members @ words[kept].toarray()).T, 0.5)
+        table = Table.of(members @ (cell[kept, None] == np.arange(6)).astype(float), shares, 2.0)
+        bag = Words(0, (members @ words[kept].toarray()).T, 0.5)
+        design = Design((BIAS, Effect.of(FOUR_LEVELS, {}, [("words", bag), ("table", table)])), np.log(shares))
+        result = design.layout.terms(design.chunk(rows, left_out=left_out), left_out=left_out)
+        return result - result.mean(axis=-1, keepdims=True) * (n_classes > 2)
 
-    def centred(scores):
-        return scores - scores.mean(axis=0) * (n_classes > 2)
-
-    for row in range(30):
-        for whole, without in zip(readings(np.arange(30)), readings(np.delete(np.arange(30), row)), strict=True):
-            assert_allclose(
-                centred(whole.left_out(rows, cell))[:, row], centred(without.score(rows, cell))[:, row], atol=1e-5
-            )
+    recounted = [terms(np.delete(np.arange(30), row), left_out=False)[row] for row in range(30)]
+    assert_allclose(terms(np.arange(30), left_out=True), recounted, atol=1e-5)
 
 
 def test_sketches_of_parts_keep_the_quantiles_and_the_extremes():
@@ -98,7 +98,7 @@ def test_sketches_of_parts_keep_the_quantiles_and_the_extremes():
 
 def least_p_value(n_simulations, seed, observations=1.0):
     """Of tests that the truth ranks uniformly among NUTS's draws. Labels come from the prior, written out by hand."""
-    rng, grid = np.random.default_rng(seed), Grid((0,), (level_axis(np.ones(4), 0.0),))
+    rng, grid = np.random.default_rng(seed), FOUR_LEVELS
     reading, basis = np.array([[-1, 0.5, 1, -0.5, 0, 0]], np.float32), np.array([[-1.0, -1, 1, 1, 0, 0]]).T
     design = Design((BIAS, Effect.of(grid, {"step": basis}, [("table", Fixed(reading))])), np.log([0.5, 0.5]))
     start, cell, ranks = mode.start(design), np.arange(40) % 4, []
