@@ -66,7 +66,7 @@ ABLATIONS = {
     "crosses": (search, "crosses", lambda *_: []),
     "crosses of three or four": (search, "MAX_ORDER", 2),
     "jumps": (search, "jumps", lambda *_: []),
-    "fine tables": (effects, "BANDWIDTHS", {"table": effects.BANDWIDTHS["table"]}),
+    "the narrow kernel": (effects, "FINE", effects.WIDE),
     "relevance": (fitting, "relevance", lambda alone, _: np.ones(len(alone))),
     "unnamed groups": (repeats, "hidden_groups", lambda *_: None),
 }

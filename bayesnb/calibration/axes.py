@@ -6,8 +6,8 @@ import numpy as np
 
 from bayesnb.calibration.arrays import Floats, Ints
 
-# A number is known to one part in this many, as in histogram boosting.
-MAX_CELLS = 256
+# A number is known to one part in this many, as in histogram boosting. With the two other cells that is a byte.
+MAX_CELLS = 254
 # The distinct numbers that a sketch holds before it merges neighbours.
 _SKETCHED = 32 * MAX_CELLS
 # Stands for a level that training never saw.

@@ -152,13 +152,13 @@ class Design:
             return tables._replace(own=tabled)
         own = self._to_own.T @ tabled
         if self.n_classes == 2:
-            return tables._replace(shared=None, own=own + tables.shared.repeat(2))
+            return tables._replace(shared=None, own=own + np.tile(tables.shared[:, 0], 2))
         return tables._replace(own=own)
 
     def pull_back(self, by_shared: Floats, by_own: Floats, by_free: Floats) -> tuple[Floats, Floats]:
         """The transpose of `training_tables`: from gradients by its fields to those by δ and by the weights."""
         if not by_shared.size:
-            by_shared = (by_own[0::2] + by_own[1::2])[:, None]
+            by_shared = by_own.reshape(2, -1).sum(axis=0)[:, None]
         by_weight = np.empty(len(self._is_tabled))
         by_weight[~self._is_tabled] = by_free
         by_weight[self._is_tabled] = self._to_shared @ by_shared.ravel()
@@ -176,17 +176,23 @@ class Design:
 
     @cached_property
     def _to_shared(self) -> sparse.csr_array:
-        return self._by_reading(self.layout.scores)
+        return self._by_reading(self.layout.scores, self.n_outputs, 1)
 
     @cached_property
     def _to_own(self) -> sparse.csr_array:
         layout, labels = self.layout, np.arange(self.n_classes)
-        prior = layout.prior.T.repeat(np.diff([*layout.first, len(layout.counts)]).astype(np.intp), axis=0)
-        return self._by_reading(lost_to(np.ones(1, np.float32), layout.counts, prior, labels, self.n_classes))
+        prior = layout.prior.T.repeat(np.diff(self._bounds), axis=0)
+        lost = lost_to(np.ones(1, np.float32), layout.counts, prior, labels, self.n_classes)
+        return self._by_reading(lost, 1, self.n_cells)
 
-    def _by_reading(self, by_entry: Floats) -> sparse.csr_array:
-        """From (entry, k) to (tabled reading, cell and k)."""
-        layout, width = self.layout, by_entry.shape[1]
-        bounds = np.append(layout.first.astype(np.intp), len(by_entry)) * width
-        slot = np.arange(by_entry.size) + (self._starts[layout.grid] * width - bounds[:-1]).repeat(np.diff(bounds))
-        return sparse.csr_array((by_entry.ravel(), slot, bounds), (len(self.tabled), self.n_cells * width))
+    @cached_property
+    def _bounds(self) -> Ints:
+        """Between the tabled readings' entries."""
+        return np.array([*self.layout.first, len(self.layout.scores)], np.intp)
+
+    def _by_reading(self, by_entry: Floats, cell_step: int, step: int) -> sparse.csr_array:
+        """From (entry, k) to (tabled reading, slot), where a slot is `cell_step` · cell + `step` · k."""
+        bounds, width = self._bounds, by_entry.shape[1]
+        cell = np.arange(len(by_entry)) + (self._starts[self.layout.grid] - bounds[:-1]).repeat(np.diff(bounds))
+        slot = (cell_step * cell[:, None] + step * np.arange(width)).ravel()
+        return sparse.csr_array((by_entry.ravel(), slot, bounds * width), (len(self.tabled), self.n_cells * width))

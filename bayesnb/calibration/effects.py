@@ -17,10 +17,9 @@ from bayesnb.calibration.readings import Density, Fixed, Reading, Table, Words
 # Pseudo-rows in each cell of a table, at the pooled class shares.
 STRENGTH = 2.0
 # Kernel widths on an axis of length 1, before they narrow with the rows at the usual rate.
-BANDWIDTHS = {"table": 0.5, "fine table": 0.035}
-CROSS_BANDWIDTH = 0.15
-# Two smoothings of the words, whose weights blend them.
-CONCENTRATIONS = (0.1, 1.0)
+WIDE, FINE = 0.5, 0.07
+# The smoothing of words.
+CONCENTRATION = 0.3
 # Bounds on cost: the waves of a curve, the functions and the cells of a cross, and a monotone curve's ramps.
 MAX_WAVES, MAX_PRODUCTS, MAX_CROSS_CELLS, RAMPS = 16, 20, 2048, 8
 
@@ -120,10 +119,10 @@ def _table(grid: Grid, counts: Floats, bandwidth: float) -> Table:
 def column_effect(grid: Grid, counts: Floats, named: tuple[str, Density] | None) -> Effect:
     """Its reading is the density of a `named` family, or else its own smoothed counts."""
     (axis,) = grid.axes
-    kinds = list(BANDWIDTHS) if axis.place is not None and axis.n_values > 2 else ["table"]
+    widths = {"table": WIDE} | ({"fine table": FINE} if axis.place is not None and axis.n_values > 2 else {})
     groups = bases.column_bases(axis, int(np.clip(np.cbrt(counts.sum()), 4, MAX_WAVES)))
     readings: Sequence[tuple[str, Reading]] = (
-        [named] if named else [(kind, _table(grid, counts, BANDWIDTHS[kind])) for kind in kinds]
+        [named] if named else [(kind, _table(grid, counts, width)) for kind, width in widths.items()]
     )
     return Effect.of(grid, groups, readings)
 
@@ -151,9 +150,8 @@ def cross_effect(grid: Grid, counts: Floats) -> Effect:
     factors = [bases.factor_basis(axis, MAX_PRODUCTS) for axis in grid.axes]
     variances = [axis.share @ factor**2 for axis, factor in zip(grid.axes, factors, strict=True)]
     basis = bases.cross_basis(factors, variances, int(np.clip(np.sqrt(counts.sum()) / 2, 8, MAX_PRODUCTS)))
-    return Effect.of(grid, {"cross": basis}, [("joint table", _table(grid, counts, CROSS_BANDWIDTH))])
+    return Effect.of(grid, {"cross": basis}, [("joint table", _table(grid, counts, FINE))])
 
 
 def bag_effect(bag: int, counts: Floats, stated: float | None) -> Effect:
-    concentrations = CONCENTRATIONS if stated is None else [stated]
-    return Effect.of(Grid(), {}, [("words", Words(bag, counts, concentration)) for concentration in concentrations])
+    return Effect.of(Grid(), {}, [("words", Words(bag, counts, stated or CONCENTRATION))])

@@ -96,7 +96,7 @@ class Inputs:
 
     def _encoding(self, table: Table, densities: Reader) -> Callable[[slice], tuple[Ints, tuple[Any, ...], Floats]]:
         values, bags = self.values(table), [self.encoder(block).read(table) for block in self.bags]
-        dtype = np.min_scalar_type(max((len(axis.share) for axis in self.axes), default=0))
+        dtype = np.min_scalar_type(max((len(axis.share) - 1 for axis in self.axes), default=0))
 
         def encode(rows: slice) -> tuple[Ints, tuple[Any, ...], Floats]:
             cells = np.empty((len(self.axes), rows.stop - rows.start), dtype)

@@ -47,13 +47,23 @@ class Block(NamedTuple):
 
 
 def solve(blocks: Sequence[Block], by_delta: Floats, by_weight: Floats) -> tuple[Floats, Floats]:
-    """The covariance times a gradient."""
+    """The covariance times a gradient, for δ less its `offset`, which is independent of the weights."""
     delta, log_weight = np.empty_like(by_delta), np.empty_like(by_weight)
-    for (_, own, terms), root, tie, weight_root in blocks:
-        pull = by_delta[own].T[..., None].astype(np.float32, order="C")
-        log_weight[terms] = weight_root.T @ (weight_root @ (by_weight[terms] - (tie.mT @ pull).sum(axis=0)[:, 0]))
-        delta[own] = ((root.mT @ (root @ pull))[..., 0] - tie @ log_weight[terms].astype(np.float32)).T
+    for (_, own, terms), root, _, weight_root in blocks:
+        delta[own] = (root.mT @ (root @ by_delta[own].T[..., None].astype(np.float32, order="C")))[..., 0].T
+        log_weight[terms] = weight_root.T @ (weight_root @ by_weight[terms])
     return delta, log_weight
+
+
+def offset(blocks: Sequence[Block], change: Floats) -> Floats:
+    """The change of δ that makes up for a relative change of the weights, as far as δ can."""
+    return -np.concatenate([(block.tie @ change[block.panel.terms].astype(np.float32)).T for block in blocks])
+
+
+def through_offset(blocks: Sequence[Block], by_delta: Floats) -> Floats:
+    """The transpose of `offset`."""
+    pulls = (by_delta[block.panel.coefficients].T[..., None].astype(np.float32, order="C") for block in blocks)
+    return -np.concatenate([(block.tie.mT @ pull).sum(axis=0)[:, 0] for block, pull in zip(blocks, pulls, strict=True)])
 
 
 def determined(blocks: Sequence[Block], prior: Prior) -> Floats:

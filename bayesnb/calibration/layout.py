@@ -43,7 +43,7 @@ class Tables(NamedTuple):
     n_classes: int
     # (cell, output). With two classes `own` may hold this too, which spares a lookup.
     shared: Floats | None
-    # What a training row's own class gains: (cell and label), or else the weights of `Chunk.lost`.
+    # What a training row's own class gains: (label and cell), or else the weights of `Chunk.lost`.
     own: Floats | None
     free: Floats  # (free reading): its weight
 

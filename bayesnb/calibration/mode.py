@@ -34,6 +34,8 @@ class State(NamedTuple):
     log_weight: Floats  # (term)
     prior: Prior
     blocks: tuple[Block, ...] = ()
+    # The nats that the climb may have left, so that the residuals' evidence for anything is in doubt by as much.
+    slack: float = 0.0
 
     def tables(self, design: Design) -> Tables:
         return design.training_tables(self.delta, np.exp(self.log_weight))
@@ -82,7 +84,7 @@ def settle(chunks: Stream[Chunk], design: Design, state: State, turns: int, fina
         point = _climb(chunks, design, prior, blocks, point, steps, share)
         if turn < turns:
             prior = prior.updated(_unpack(design, point.at)[0], laplace.determined(blocks, prior), signal)
-    return State(*_unpack(design, point.at), prior, blocks)
+    return State(*_unpack(design, point.at), prior, blocks, -point.fit * share)
 
 
 def mean_of(chunks: Stream[Chunk], design: Design, state: State) -> tuple[Floats, Floats]:
@@ -90,7 +92,7 @@ def mean_of(chunks: Stream[Chunk], design: Design, state: State) -> tuple[Floats
 
     If classes nearly separate, the data bound a score on one side alone, and most of the posterior lies past the mode.
     """
-    delta, log_weight, prior, blocks = state
+    delta, log_weight, prior, blocks, _ = state
     mode, weight = np.append(delta, log_weight), np.exp(log_weight)
     if (
         laplace.determined(blocks, prior).sum()
@@ -156,19 +158,34 @@ def _climb(
     steps: int,
     share: float,
 ) -> _Point:
+    """δ follows the weights at each step. That straightens the long valley in which the two trade places."""
+    origin, history = point.at, list[tuple[Floats, Floats]]()
+
     def solve(gradient: Floats) -> Floats:
         return np.append(*laplace.solve(blocks, *_unpack(design, gradient)))
 
-    history: list[tuple[Floats, Floats]] = []
-    (height, gradient), tolerance = _posterior(design, prior, point), max(NATS, -point.fit * share)
+    def evaluated(moved: Floats) -> _Point:
+        delta, log_weight = _unpack(design, moved)
+        delta = delta + laplace.offset(blocks, np.expm1(log_weight))
+        return _evaluate(chunks, design, origin + np.append(delta, log_weight))
+
+    def posterior(moved: Floats, point: _Point) -> tuple[float, Floats]:
+        height, gradient = _posterior(design, prior, point)
+        by_delta, by_weight = _unpack(design, gradient)
+        by_weight += np.exp(_unpack(design, moved)[1]) * laplace.through_offset(blocks, by_delta)
+        return height, gradient
+
+    moved, tolerance = np.zeros(len(origin)), max(NATS, -point.fit * share)
+    height, gradient = posterior(moved, point)
     for _ in range(steps):
         step = _direction(gradient, history, solve)
         if step @ gradient / 2 < tolerance and history:
             break
-        step /= np.abs(_unpack(design, step)[1] / MAX_LOG_STEP).max(initial=1)
+        of_weights = _unpack(design, step)[1]
+        of_weights /= np.abs(of_weights / MAX_LOG_STEP).max(initial=1)
         while True:
-            trial = _evaluate(chunks, design, point.at + step)
-            new_height, new_gradient = _posterior(design, prior, trial)
+            trial = evaluated(moved + step)
+            new_height, new_gradient = posterior(moved + step, trial)
             if new_height >= height:
                 break
             # Back to the top of the parabola through what is known.
@@ -178,5 +195,5 @@ def _climb(
                 return point
         if step @ (gradient - new_gradient) > 0:
             history.append((step, gradient - new_gradient))
-        point, height, gradient = trial, new_height, new_gradient
+        moved, point, height, gradient = moved + step, trial, new_height, new_gradient
     return point

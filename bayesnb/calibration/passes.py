@@ -17,11 +17,12 @@ _LEAST_LOG = -30.0
 
 def _operators(chunk: Chunk, tables: Tables) -> tuple[Any, Any]:
     """The matrices by which the rows read `tables.shared` and `tables.own`."""
-    place, n_classes = chunk.cells + tables.starts, tables.n_classes
-    picks = None if tables.shared is None else indicators(place, tables.n_cells)
+    picks = None if tables.shared is None else indicators(chunk.cells + tables.starts, tables.n_cells)
     if tables.own is None or chunk.lost is not None:
         return picks, chunk.lost
-    return picks, indicators(place * n_classes + chunk.label[:, None], len(tables.own))
+    place = chunk.cells + tables.starts
+    place += tables.n_cells * chunk.label.astype(np.int32)[:, None]
+    return picks, indicators(place, len(tables.own))
 
 
 def scores(chunk: Chunk, tables: Tables, operators: tuple[Any, Any] | None = None) -> Floats:

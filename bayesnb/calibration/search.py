@@ -43,7 +43,7 @@ def crosses(
     # The odds against grow with a column's rank, so idle columns at the end cost the telling ones nothing.
     rank = np.arange(len(columns)) + 2.0
     rank /= np.sqrt([design.effects[1 + grid.columns[0]].relevance for grid in columns])
-    odds = evidence - np.log(np.outer(np.append(rank, np.full(len(stems), len(stems))), rank))
+    odds = evidence - state.slack - np.log(np.outer(np.append(rank, np.full(len(stems), len(stems))), rank))
     known = {frozenset(effect.grid.columns) for effect in design.effects}
     found: list[tuple[int, ...]] = []
     for place in np.argsort(-odds, axis=None, kind="stable"):
@@ -60,16 +60,16 @@ def crosses(
 
 def jumps(chunks: Stream[Chunk], design: Design, state: State, columns: Sequence[Grid]) -> list[Effect]:
     residual, curvature = chunks.total(partial(passes.by_cell, tables=state.tables(design)))
-    sd = np.sqrt(state.prior.variance[state.prior.group])
+    sd, variance = np.sqrt(state.prior.variance[state.prior.group]), GUESSES["step"] ** 2 * max(state.prior.unit, 1)
     found = []
     for rank, grid in enumerate(
         grid for grid in columns if grid.axes[0].place is not None and grid.axes[0].n_values > 8
     ):
         own = [index for index, effect in enumerate(design.effects) if effect.grid.columns == grid.columns]
-        scaled = [design.effects[index].basis * sd[design.coefficients[index]] for index in own]
-        basis = np.hstack([np.full((grid.size, 1), GUESSES["bias"]), *scaled])[:-2]
-        cells = design.cells[own[0]]
-        cut, evidence = steps.best_cut(residual[cells][:-2].T, curvature[cells][:-2].T, basis, max(state.prior.unit, 1))
-        if evidence > np.log(steps.ODDS * (1 + rank / 2) / np.sqrt(design.effects[own[0]].relevance)):
+        coefficients = np.r_[tuple(design.coefficients[index] for index in (0, *own))]
+        basis = np.hstack([np.ones((grid.size, 1)), *(design.effects[index].basis for index in own)]) * sd[coefficients]
+        cells, delta = design.cells[own[0]], state.delta[coefficients].T / sd[coefficients]
+        cut, evidence = steps.best_cut(residual[cells].T, curvature[cells].T, basis, delta, variance)
+        if evidence > np.log((rank + 2) / np.sqrt(design.effects[own[0]].relevance)) + state.slack:
             found.append(step_effect(grid, cut))
     return found[:FINDS]

@@ -3,26 +3,23 @@
 import numpy as np
 from scipy import special
 
-from bayesnb.backend.arrays import ratio
 from bayesnb.calibration.arrays import Floats
 
-# The prior variance of a jump that is worth finding, in the prior's unit, and the odds against one in the first column.
-VARIANCE, ODDS = 8.0, 4.0
 
-
-def best_cut(residual: Floats, curvature: Floats, basis: Floats, unit: float) -> tuple[int, float]:
+def best_cut(residual: Floats, curvature: Floats, basis: Floats, delta: Floats, variance: float) -> tuple[int, float]:
     """The last cell below the likeliest jump, and the log Bayes factor of a jump anywhere.
 
-    `residual` and `curvature` are (output, cell). `basis` holds the functions that the model already has,
-    each times its prior standard deviation. What they could mimic of a jump is no evidence against it.
+    `residual` and `curvature` are (output, cell). `basis` holds the functions that the model already has, and `delta`
+    (output, function) their coefficients, in prior standard deviations. What they could mimic of a jump tells nothing.
     """
-    # What the bias's prior leaves in the residuals is no sign of a jump.
-    residual = residual - curvature * ratio(residual.sum(axis=1), curvature.sum(axis=1))[:, None]
     weighted = curvature[..., None] * basis
     shared = weighted.cumsum(axis=1)
-    mimicked = ((shared @ np.linalg.inv(basis.T @ weighted + np.eye(basis.shape[1]))) * shared).sum(axis=2)
-    information = np.maximum(curvature.cumsum(axis=1) - mimicked, 0)
-    evidence = log_bayes_factor(residual.cumsum(axis=1), information, VARIANCE * unit).sum(axis=0)[:-1]
+    mimicry = shared @ np.linalg.inv(basis.T @ weighted + np.eye(basis.shape[1]))
+    information = np.maximum(curvature.cumsum(axis=1) - (mimicry * shared).sum(axis=2), 0)
+    score = residual.cumsum(axis=1) - (mimicry @ (residual @ basis - delta)[..., None])[..., 0]
+    evidence = log_bayes_factor(score, information, variance).sum(axis=0)
+    # The last cells are those of the highest value, of gaps and of what was never seen.
+    evidence = evidence[:-3]
     return int(evidence.argmax()), float(special.logsumexp(evidence) - np.log(len(evidence)))
 
 
