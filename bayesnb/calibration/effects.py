@@ -18,8 +18,8 @@ from bayesnb.calibration.readings import Density, Fixed, Reading, Table, Words
 STRENGTH = 2.0
 # Kernel widths on an axis of length 1, before they narrow with the rows at the usual rate.
 WIDE, FINE = 0.5, 0.07
-# The smoothing of words.
-CONCENTRATION = 0.3
+# Two smoothings of the words, whose weights blend them.
+CONCENTRATIONS = (0.1, 1.0)
 # Bounds on cost: the waves of a curve, the functions and the cells of a cross, and a monotone curve's ramps.
 MAX_WAVES, MAX_PRODUCTS, MAX_CROSS_CELLS, RAMPS = 16, 20, 2048, 8
 
@@ -154,4 +154,5 @@ def cross_effect(grid: Grid, counts: Floats) -> Effect:
 
 
 def bag_effect(bag: int, counts: Floats, stated: float | None) -> Effect:
-    return Effect.of(Grid(), {}, [("words", Words(bag, counts, stated or CONCENTRATION))])
+    concentrations = CONCENTRATIONS if stated is None else [stated]
+    return Effect.of(Grid(), {}, [("words", Words(bag, counts, concentration)) for concentration in concentrations])

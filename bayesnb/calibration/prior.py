@@ -8,15 +8,16 @@ from bayesnb.calibration.arrays import Floats, Ints
 from bayesnb.calibration.design import Design
 
 # What a group of each kind is expected to add to the log odds, as a standard deviation, in a table of weak signals.
-GUESSES = {"bias": 5.0, "line": 0.27, "levels": 0.22, "curve": 0.11, "cross": 0.12, "step": 2.0}
-# The guessed variances grow by their own size for each this much variance in the scores, except the steady kinds'.
-SIGNAL, STEADY = 2.0, ("curve", "step")
+MAIN, DETAIL = 0.25, 0.09
+GUESSES = {"bias": 5.0, "line": MAIN, "levels": MAIN, "curve": DETAIL, "cross": DETAIL, "step": 2.0}
+# The guessed variances grow by their own size for each this much variance in the scores.
+SIGNAL = 2.0
 # They shrink towards zero as that variance falls below this, as it does where the labels are noise.
 FAINT = 0.15
 # How many coefficients' worth a kind's scale is to its groups, and the guess to that scale.
 FREEDOM = 3.0
 # The median weight of a reading: of a whole column, and of finer tables that mostly repeat one.
-WEIGHT, FINE_WEIGHT, FINE = 0.5, 0.05, ("fine table", "joint table")
+WEIGHT, FINE_WEIGHT, FINE = 0.7, 0.05, ("fine table", "joint table")
 # The standard deviation of a family's log weight, and of a term's about that.
 SHARED_SD, OWN_SD = 0.7, 1.25
 
@@ -72,8 +73,7 @@ class Prior(NamedTuple):
         # A group counts by its squares relative to its own variance, so one strong column cannot raise the rest.
         pulled = np.bincount(self.kind, squares * self.shared[self.kind] / variance(self.shared), len(GUESSES))
         counted = np.bincount(self.kind, freedom, len(GUESSES))
-        guessed = np.where([kind in STEADY for kind in GUESSES], 1, unit) * _guessed_variances()
-        shared = (pulled + FREEDOM * guessed) / (counted + FREEDOM)
+        shared = (pulled + FREEDOM * unit * _guessed_variances()) / (counted + FREEDOM)
         # The first group is the bias, whose prior is fixed.
         return self._replace(variance=np.append(self.variance[0], variance(shared)[1:]), shared=shared, unit=unit)
 

@@ -13,7 +13,7 @@ SIZES = np.array([1e-9, 3, 10, 30, 100, 300, 1e3, 1e4])
 # Columns imagined at each size but the first, so that a few real ones cannot make the table look idle.
 IMAGINED = 1.0
 # Among this many columns, nearly all idle, each is trusted by its probability. Among few, all are trusted alike.
-CROWD, MAX_POWER = 50.0, 4.0
+CROWD = 50.0
 _EM_STEPS, _WAVES = 100, 3
 
 
@@ -23,10 +23,10 @@ def relevance(alone: Floats, evidence: Floats) -> Floats:
         return np.ones(0)
     # Among many idle columns the luckiest looks real, so the more there are, the more a doubt counts.
     # They are counted by `alone`, since a fit leaves nothing in the residuals of the weak columns that it used.
-    power = min(len(alone) / CROWD, MAX_POWER) * (1 - _chance(alone).mean()) ** 3
+    power = len(alone) / CROWD * (1 - _chance(alone).mean()) ** 3
     # Effects of the least size show in a crowd, but a single one cannot be told from a lucky idle column.
     is_clear = np.arange(len(SIZES)) != 1
-    return _chance(evidence[:, is_clear]) ** power
+    return (_chance(evidence[:, is_clear]) ** power).clip(1e-12)
 
 
 def _chance(evidence: Floats) -> Floats:
@@ -35,7 +35,7 @@ def _chance(evidence: Floats) -> Floats:
     for _ in range(_EM_STEPS):
         membership = likelihood * shares / (likelihood @ shares)[:, None]
         shares = membership.sum(axis=0) + IMAGINED * (np.arange(len(shares)) > 0) + 1e-12
-    return membership[:, 1:].sum(axis=1).clip(1e-6)
+    return membership[:, 1:].sum(axis=1)
 
 
 def evidence_alone(axis: Axis, counts: Floats) -> Floats:
