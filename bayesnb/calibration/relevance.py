@@ -12,8 +12,8 @@ from bayesnb.calibration.steps import log_bayes_factor
 SIZES = np.array([1e-9, 3, 10, 30, 100, 300, 1e3, 1e4])
 # Columns imagined at each size but the first, so that a few real ones cannot make the table look idle.
 IMAGINED = 1.0
-# Among this many columns, nearly all idle, each is trusted by its probability. Among few, all are trusted alike.
-CROWD = 50.0
+# A column is trusted by its probability of being real if so many are idle, and so many to each real one.
+CROWD, ODDS = 50.0, 3.0
 _EM_STEPS, _WAVES = 100, 3
 
 
@@ -23,7 +23,8 @@ def relevance(alone: Floats, evidence: Floats) -> Floats:
         return np.ones(0)
     # Among many idle columns the luckiest looks real, so the more there are, the more a doubt counts.
     # They are counted by `alone`, since a fit leaves nothing in the residuals of the weak columns that it used.
-    power = len(alone) / CROWD * (1 - _chance(alone).mean()) ** 3
+    idle = len(alone) - _chance(alone).sum()
+    power = min(idle / CROWD, (idle / (len(alone) - idle + IMAGINED) / ODDS) ** 2)
     # Effects of the least size show in a crowd, but a single one cannot be told from a lucky idle column.
     is_clear = np.arange(len(SIZES)) != 1
     return (_chance(evidence[:, is_clear]) ** power).clip(1e-12)
