@@ -40,8 +40,8 @@ def crosses(
     grids = [*columns, *(stem.grid for stem in stems)]
     factors = [pairs.Factor(design.place_of[grid.columns], own) for grid, own in zip(grids, functions, strict=True)]
     evidence = pairs.evidence(chunks, factors, len(columns), state.tables(design), VARIANCE * state.prior.unit)
-    # The odds against grow with a column's rank, so idle columns at the end cost the telling ones nothing.
-    rank = np.arange(len(columns)) + 2.0
+    # The odds against grow so fast with a column's rank that any table is expected to have only a few pairs.
+    rank = (np.arange(len(columns)) + 1.0) ** 1.5 + 1
     rank /= np.sqrt([design.effects[1 + grid.columns[0]].relevance for grid in columns])
     odds = evidence - state.slack - np.log(np.outer(np.append(rank, np.full(len(stems), len(stems))), rank))
     known = {frozenset(effect.grid.columns) for effect in design.effects}
@@ -66,7 +66,7 @@ def jumps(chunks: Stream[Chunk], design: Design, state: State, columns: Sequence
         grid for grid in columns if grid.axes[0].place is not None and grid.axes[0].n_values > 8
     ):
         own = [index for index, effect in enumerate(design.effects) if effect.grid.columns == grid.columns]
-        coefficients = np.r_[tuple(design.coefficients[index] for index in (0, *own))]
+        coefficients = np.concatenate([np.arange(len(sd))[design.coefficients[index]] for index in (0, *own)])
         basis = np.hstack([np.ones((grid.size, 1)), *(design.effects[index].basis for index in own)]) * sd[coefficients]
         cells, delta = design.cells[own[0]], state.delta[coefficients].T / sd[coefficients]
         cut, evidence = steps.best_cut(residual[cells].T, curvature[cells].T, basis, delta, variance)
