@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from bayesnb.backend.device import Device
 from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Conventions, Labelled, as_series, common_dtype, encode_labels, require_comparable
 from bayesnb.data.schema import Features, Schema
@@ -36,16 +37,18 @@ class Batch(NamedTuple):
         rows.require_labels()
         labelled = rows.with_labels()
         schema = Schema.settle(labelled.table, features)
-        tally = Tally.of(schema.encode(labelled.table), rows.labels.classes, labelled.membership())
+        tally = Tally.of_table(schema.groups, labelled.table, rows.labels.classes, labelled.membership())
         return cls(schema, tally, rows.labels.dtype, rows.n_unlabelled, rows.assumed)
 
-    def like(self, X: Any, y: Any, sample_weight: Any, conventions: Conventions) -> tuple[Self, Labelled | None]:
+    def like(
+        self, X: Any, y: Any, sample_weight: Any, conventions: Conventions, device: Device
+    ) -> tuple[Self, Labelled | None]:
         """The batch of other rows, read as this one's were, and those rows if they are in memory."""
         if is_partitioned(X):
             from bayesnb.distributed import Partitions
 
             return self._of_partitions(Partitions(X, y, sample_weight, conventions)), None
-        rows = Labelled.of(self.schema.read(X, "NaiveBayes"), y, sample_weight, conventions)
+        rows = Labelled.of(self.schema.read(X, "NaiveBayes", device).placed(device, 0), y, sample_weight, conventions)
         rows.require_labels()
         assumed = (*rows.assumed, *self.schema.new_keys(X))
         return type(self)(self.schema, rows.tally(self.tally), rows.labels.dtype, rows.n_unlabelled, assumed), rows

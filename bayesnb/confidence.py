@@ -40,12 +40,8 @@ class Audit:
         if rows is None or not fit.has_posterior or CLASS not in fit.joint.factors:
             return cls()
         labelled = rows.with_labels()
-        table, whole = labelled.table, labelled.membership_in(fit.joint.tally)
-        some = sample_rows(table)
-        membership = whole._replace(
-            outcome=whole.outcome[some], weight=None if whole.weight is None else whole.weight[some]
-        )
-        return cls(None, (fit, table.take(some), membership))
+        some = labelled.sample(sample_rows(labelled.table))
+        return cls(None, (fit, some.table, some.membership_in(fit.joint.tally)))
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         """A pickle holds no rows."""
@@ -71,7 +67,7 @@ def _overconfidence(fit: Fit, table: Table, membership: Membership) -> Overconfi
         return None
     try:
         fit.require_closed_form("Leave-one-out", "")
-        proba = probabilities(fit, table.n_rows, left_out_joint(fit, table, membership))
+        proba = probabilities(fit, table, left_out_joint(fit, table, membership))
     except UnavailableError:
         return None
     # Counts have had their say in which rows were sampled.

@@ -1,10 +1,11 @@
 """From encoded rows and their classes to sufficient statistics.
 
-These are pure functions of arrays. Counts, moments and totals run in NumPy, and under `jax.jit` too.
+These are pure functions of arrays. NumPy runs them, and they are compiled for cells that lie on a device.
 """
 
+import itertools
 from collections.abc import Iterator
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,10 @@ from bayesnb.backend.arrays import (
     special,
     sum_at,
 )
-from bayesnb.backend.sparse import Sparse
+from bayesnb.backend.deferred import is_of_jax, jax, jnp
+from bayesnb.backend.kernels import kernel
+from bayesnb.backend.resident import distinct, fetched, rows_of, shards
+from bayesnb.backend.sparse import Entries, Sparse
 from bayesnb.backend.threads import row_blocks
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.gamma import Totals
@@ -51,12 +55,19 @@ class Membership(NamedTuple):
         return np.ones(self.n_rows) if self.weight is None else self.weight
 
     def rows(self, rows: slice | Array) -> Self:
-        return self._replace(outcome=self.outcome[rows], weight=None if self.weight is None else self.weight[rows])
+        weight = None if self.weight is None else rows_of(self.weight, rows)
+        return self._replace(outcome=rows_of(self.outcome, rows), weight=weight)
+
+    def after(self, n_skipped: int) -> Self:
+        """With no weight on the first rows."""
+        return self._replace(weight=self.copies * (np.arange(self.n_rows) >= n_skipped))
 
     def parts(self) -> Iterator["Membership"]:
         yield self
 
     def counts(self) -> PerClass:
+        if is_of_jax(self.outcome) and self.weight is None:
+            return sum(fetched(_class_sizes(data, self.n_classes)) for _, data in shards(self.outcome)) + np.zeros(1)
         return sum_at(self.outcome, self.weight, self.n_classes)
 
     def squares(self, counts: PerClass) -> PerClass:
@@ -81,7 +92,8 @@ class Membership(NamedTuple):
 class SoftMembership(NamedTuple):
     """Rows that are shared out among the classes, as EM's are."""
 
-    weight: Scores
+    shares: Scores
+    weight: PerRow
 
     @property
     def n_rows(self) -> int:
@@ -89,18 +101,26 @@ class SoftMembership(NamedTuple):
 
     @property
     def n_classes(self) -> int:
-        return self.weight.shape[1]
+        return self.shares.shape[1]
 
     def rows(self, rows: slice) -> Self:
-        return type(self)(self.weight[rows])
+        return type(self)(rows_of(self.shares, rows), self.weight[rows])
 
     def parts(self) -> Iterator[Membership]:
         """Memberships whose statistics merge into those of the whole."""
-        for label, weight in enumerate(self.weight.T):
-            yield Membership(np.full(self.n_rows, label), weight, self.n_classes)
+        for label, share in enumerate(self.shares.T):
+            yield Membership(np.full(self.n_rows, label), share * self.weight, self.n_classes)
 
     def counts(self) -> PerClass:
-        return self.weight.sum(axis=0)
+        if not is_of_jax(self.shares):
+            return self.weight @ self.shares
+        with jax.enable_x64(self.shares.itemsize == 8), jax.default_matmul_precision("highest"):
+            return np.asarray(self.weight @ self.shares, float)
+
+
+@kernel
+def _class_sizes(outcome: PerRow, n_classes: int) -> PerClass:
+    return namespace(outcome).bincount(outcome, length=n_classes)
 
 
 def effective_scale(counts: PerClass, squares: PerClass) -> PerClass:
@@ -108,6 +128,7 @@ def effective_scale(counts: PerClass, squares: PerClass) -> PerClass:
     return ratio(counts, squares)
 
 
+@kernel
 def counts_of(cells: Values, membership: Membership, tables: Tables) -> Counts:
     """Of indices into the tables' cells, among which −1 drops out."""
     # Each class gets one slot more, in front, where −1 lands.
@@ -117,6 +138,7 @@ def counts_of(cells: Values, membership: Membership, tables: Tables) -> Counts:
     return Counts(sum_at(place.ravel(), weight, membership.n_classes * slots).reshape(-1, slots)[:, 1:].copy(), tables)
 
 
+@kernel
 def moments_of(cells: Values, membership: Membership) -> Moments:
     """One pass over the cells, measured from a value of their own class so that nothing cancels."""
     xp, indicator, outcome = namespace(cells), membership.indicator(), membership.outcome
@@ -135,14 +157,20 @@ def moments_of(cells: Values, membership: Membership) -> Moments:
     return Moments(n, xp.where(n > 0, origin - shift, 0.0), xp.maximum(indicator @ shortfall - n * shift**2, 0.0))
 
 
+@kernel
 def totals_of(cells: Values, membership: Membership) -> Totals:
     xp, indicator = namespace(cells), membership.indicator()
     x = xp.nan_to_num(cells)
     return Totals(indicator @ (~xp.isnan(cells)).astype(float), indicator @ x, indicator @ special(x).gammaln(x + 1))
 
 
+@kernel
 def sums_of(cells: Sparse, membership: Membership) -> ClassByCell:
     """The dense sums of a sparse array's columns, in one scatter whose cost does not grow with the classes."""
+    if isinstance(cells, Entries):
+        place = membership.outcome[cells.row], cells.indices
+        sums = jnp.zeros((membership.n_classes, cells.shape[1]))
+        return sums.at[place].add(cells.data * membership.copies[cells.row])
     lengths = np.diff(cells.indptr)
     values = cells.data if membership.weight is None else cells.data * np.repeat(membership.weight, lengths)
     outcome = np.repeat(membership.outcome.astype(cells.indices.dtype), lengths)
@@ -151,7 +179,7 @@ def sums_of(cells: Sparse, membership: Membership) -> ClassByCell:
 
 def histograms_of(cells: Values, membership: Membership, most_exact: float) -> Histograms:
     by_column, n_classes = cells.T, membership.n_classes
-    if not by_column.flags.c_contiguous:
+    if not is_of_jax(cells) and not by_column.flags.c_contiguous:
         # Turned a few rows at a time, the cells stay in the cache.
         by_column = np.empty(by_column.shape)
         for rows in row_blocks(len(cells), cells.shape[1], 2**14):
@@ -160,17 +188,50 @@ def histograms_of(cells: Values, membership: Membership, most_exact: float) -> H
     def histogram(x: Array) -> Histogram:
         # If the first rows need a lattice, all of them need one at least as coarse.
         dropped_bits, looks = 0, (1.25, 4, 16) if len(x) > most_exact else ()
-        for head in (np.unique(x[: int(times * most_exact)]) + 0.0 for times in looks):
+        for head in (_distinct(x[: int(times * most_exact)]) for times in looks):
             if len(head := head[~np.isnan(head)]) > most_exact:
                 dropped_bits = bits_to_drop(head)
                 break
-        codes, keys = _factorised(x.view(np.int64) >> dropped_bits)
-        values = (keys << dropped_bits).view(float)
-        check_array_size("The histograms", "Merge rare classes.", classes=n_classes, values=len(values))
-        n = sum_at(codes * n_classes + membership.outcome, membership.weight, len(values) * n_classes)
+        values, n = (_on_device if is_of_jax(x) else _on_host)(x, dropped_bits, membership)
         return Histogram.of(values, n.reshape(-1, n_classes).T, dropped_bits, most_exact)
 
     return Histograms(tuple(map(histogram, by_column)), most_exact)
+
+
+def _distinct(x: Array) -> Array:
+    return np.unique(distinct(x) if is_of_jax(x) else x).astype(float, copy=False) + 0.0
+
+
+def _on_host(x: Array, dropped_bits: int, membership: Membership) -> tuple[Array, Array]:
+    """A column's values without their last bits, and the weight of each value and class."""
+    codes, keys = _factorised(x.view(np.int64) >> dropped_bits)
+    _check_histograms(n_classes := membership.n_classes, len(keys))
+    n = sum_at(codes * n_classes + membership.outcome, membership.weight, len(keys) * n_classes)
+    return (keys << dropped_bits).view(float), n
+
+
+def _on_device(x: Array, dropped_bits: int, membership: Membership) -> tuple[Array, Array]:
+    # Single precision has dropped 29 bits already.
+    whole, dropped_bits = (np.int64, dropped_bits) if x.itemsize == 8 else (np.int32, max(dropped_bits - 29, 0))
+    for room in (2**power for power in itertools.count(12, 3)):
+        _check_histograms(membership.n_classes, room)
+        values, n = fetched(_within(x, np.array(-1 << dropped_bits, whole), membership, room))
+        if np.isnan(values[-1]):
+            break
+    return values, n
+
+
+@kernel
+def _within(x: Array, mask: Array, membership: Membership, room: int) -> tuple[Any, Any]:
+    """The values end in gaps, unless the room was too small."""
+    kept = jnp.where(x == x, jax.lax.bitcast_convert_type(x.view(mask.dtype) & mask, x.dtype), np.nan)
+    values, codes = jnp.unique(kept, return_inverse=True, size=room, fill_value=np.nan)
+    place = jnp.where(x == x, codes, room - 1) * membership.n_classes + membership.outcome
+    return values, sum_at(place, membership.weight, room * membership.n_classes)
+
+
+def _check_histograms(n_classes: int, n_values: int) -> None:
+    check_array_size("The histograms", "Merge rare classes.", classes=n_classes, values=n_values)
 
 
 def _factorised(keys: Array) -> tuple[Array, Array]:

@@ -23,7 +23,7 @@ from bayesnb.data.table import Table, as_levels
 from bayesnb.encoding.source import Column
 from bayesnb.families import Family
 from bayesnb.families.kernel import Kernel
-from bayesnb.model.tally import Block, Encoded, Tally
+from bayesnb.model.tally import Block, Tally
 
 type History = tuple[Sequence[Hashable], ClassByCell]
 
@@ -39,9 +39,9 @@ def started(batch: Batch, rows: Labelled, free: Collection[Column]) -> Batch:
     columns = [c for family, own in batch.schema.groups if family.name == "gaussian" for c in own if c in free]
     if not columns or not _is_young(batch):
         return batch
-    labelled, family = rows.with_labels(), Kernel()
-    encoded = Encoded(family, *family.encoder(columns, labelled.table))
-    return batch._replace(early=Tally.of([encoded], batch.tally.classes, labelled.membership_in(batch.tally)))
+    labelled = rows.with_labels()
+    membership = labelled.membership_in(batch.tally)
+    return batch._replace(early=Tally.of_table([(Kernel(), columns)], labelled.table, batch.tally.classes, membership))
 
 
 def after_learning(known: Batch, batch: Batch, rows: Labelled, free: Collection[Column]) -> Batch:
@@ -148,8 +148,7 @@ def _as_rows(column: Column, history: History, tally: Tally, *, is_alone: bool =
 def _blocks(name: str, column: Column, table: Table, membership: Membership, tally: Tally) -> Sequence[Block]:
     if name == DROP:
         return []
-    family = Family.registry[name]()
-    return Tally.of([Encoded(family, *family.encoder((column,), table))], tally.classes, membership).blocks
+    return Tally.of_table([(Family.registry[name](), (column,))], table, tally.classes, membership).blocks
 
 
 def _among(block: Block, columns: Collection[Column]) -> list[Block]:
@@ -191,7 +190,7 @@ def _refuse_wild_cells(before: Any, after: Any, rows: Labelled, tally: Tally, fr
         if (column := after.encoder.columns[j]) in free:
             labelled = rows.with_labels()
             table, outcome = labelled.table, labelled.membership_in(tally).outcome
-            x = table.numbers([column])(slice(0, table.n_rows))[:, 0]
+            x = np.asarray(table.numbers([column])(slice(0, table.n_rows)), float)[:, 0]
             is_far = (x - mean[j]) ** 2 > WILD**2 * squares[j] / n[j]
             decides = ((x - new.mean[outcome, j]) ** 2 > new.squares[outcome, j] / 2) & (new.n[outcome, j] >= 20)
             if (is_wild := is_far & decides).any():

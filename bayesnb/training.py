@@ -9,6 +9,7 @@ from bayesnb.confidence import Audit
 from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Conventions, Labelled
 from bayesnb.data.schema import Features, Schema
+from bayesnb.data.table import Table
 from bayesnb.errors import UnavailableError
 from bayesnb.fitted import Fitted
 from bayesnb.inference.fit import Fit
@@ -20,6 +21,8 @@ from bayesnb.model.assumptions import Assumptions
 from bayesnb.model.joint import Joint
 from bayesnb.priors.options import check_number
 
+# Roughly the operations that EM spends on a cell.
+_ROUNDS = 200
 _FIT_WHOLE = "Use fit on all the rows, in memory."
 
 
@@ -35,13 +38,18 @@ class Recipe(NamedTuple):
     tell: Callable[[Sequence[str], int], None]
     unlabelled_weight: float = 1.0
 
+    def table(self, X: Any) -> Table:
+        """Counting is slower than an upload only if it is done many times, as for unlabelled rows."""
+        table = as_table(X, self.sampler.device)
+        return table.placed(self.sampler.device, _ROUNDS * len(table.columns) * self.conventions.semi_supervised)
+
 
 def fit(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
     rows = None
     if is_partitioned(X):
         batch = Batch.partitioned(X, y, sample_weight, recipe.features, recipe.conventions)
     else:
-        rows = Labelled.of(as_table(X), y, sample_weight, recipe.conventions, is_whole=True)
+        rows = Labelled.of(recipe.table(X), y, sample_weight, recipe.conventions, is_whole=True)
         if recipe.conventions.semi_supervised and rows.n_unlabelled:
             return _with_unlabelled(recipe, rows)
         batch = Batch.settling(rows, recipe.features)
@@ -55,7 +63,7 @@ def update(recipe: Recipe, fitted: Fitted[Fit] | None, X: Any, y: Any, sample_we
     rows = None
     if fitted is not None:
         known = _as_batch(fitted, "partial_fit")
-        more, rows = known.like(X, y, sample_weight, recipe.conventions)
+        more, rows = known.like(X, y, sample_weight, recipe.conventions, recipe.sampler.device)
         batch = known.merge(more)
         if rows is not None:
             batch = revision.after_learning(known, batch, rows, revision.inferred(batch.schema, recipe.features))
@@ -65,7 +73,7 @@ def update(recipe: Recipe, fitted: Fitted[Fit] | None, X: Any, y: Any, sample_we
             batch = Batch.partitioned(X, y, sample_weight, recipe.features, recipe.conventions)
         else:
             batch = Batch.settling(
-                rows := Labelled.of(as_table(X), y, sample_weight, recipe.conventions), recipe.features
+                rows := Labelled.of(recipe.table(X), y, sample_weight, recipe.conventions), recipe.features
             )
             batch = revision.started(batch, rows, revision.inferred(batch.schema, recipe.features))
         _tell(recipe, batch, batch.schema.notice(), "partial_fit")
@@ -74,7 +82,7 @@ def update(recipe: Recipe, fitted: Fitted[Fit] | None, X: Any, y: Any, sample_we
 
 def forget(recipe: Recipe, fitted: Fitted[Fit], X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
     known = _as_batch(fitted, "forget")
-    gone, rows = known.like(X, y, sample_weight, recipe.conventions)
+    gone, rows = known.like(X, y, sample_weight, recipe.conventions, recipe.sampler.device)
     left = known._replace(tally=known.tally.without(gone.tally))
     return _learn(recipe, revision.after_forgetting(left, rows, revision.inferred(left.schema, recipe.features)))
 
@@ -111,7 +119,7 @@ def _with_unlabelled(recipe: Recipe, rows: Labelled) -> Fitted[Fit]:
     recipe.tell([*rows.assumed, *schema.notice()], 0)
     labelled, (unlabelled, weight) = rows.with_labels(), rows.without_labels()
     partly = PartlyLabelled(
-        [(family, encoder) for family, encoder, _ in schema.encode(rows.table)],
+        [(family, family.encoder(columns, rows.table)[0]) for family, columns in schema.groups],
         rows.labels.classes,
         recipe.assumptions,
         labelled.table,

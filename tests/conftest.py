@@ -20,6 +20,26 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=0, help="the seed of the stochastic tests' data and draws (default 0)")
+    parser.addoption(
+        "--device", choices=["cpu", "gpu", "tpu"], help="send the work of every model to JAX's first such device"
+    )
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _every_model_on_the_device(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if kind := request.config.getoption("--device"):
+            named = nb.Device.named
+            patch.setattr(
+                nb.Device, "named", lambda device: named(nb.Device(kind, index=0) if device is None else device)
+            )
+        yield
+
+
+@pytest.fixture(scope="session")
+def platform(request):
+    """Where the tests of the device path run."""
+    return request.config.getoption("--device") or "cpu"
 
 
 @pytest.fixture(scope="session")

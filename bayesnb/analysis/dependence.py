@@ -97,7 +97,7 @@ def _grouped(table: Table, column: Column, members: list[Array], weight: Array |
     if numeric:
         values = table.numbers([column])(slice(0, table.n_rows))[:, 0]
     else:
-        codes = table.levels([column]).codes[0]
+        codes = table.levels([column]).codes(slice(0, table.n_rows))[0]
         values = np.where(codes > 0, codes, np.nan)
     groups = np.full(table.n_rows, _GROUPS, dtype=np.uint8)
     for rows in members:

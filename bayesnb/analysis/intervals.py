@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array
+from bayesnb.backend.arrays import Array, namespace
 from bayesnb.errors import InputError
 from bayesnb.priors.options import check_whole
 
@@ -39,13 +39,13 @@ def affordable_draws(cells_a_draw: int, most: int, least: int = 100) -> int:
     return int(np.clip(2**23 // max(cells_a_draw, 1), min(least, most), most))
 
 
-def sorted_quantiles(ordered: Array, levels: Array, transform: Callable[[Array], Array] = np.asarray) -> Array:
+def sorted_quantiles(ordered: Array, levels: Array, transform: Callable[[Array], Array] = lambda x: x) -> Array:
     """`np.quantile` of `transform(ordered)` along the last axis, for a rising transform.
 
     Sorting first is several times quicker than NumPy's selection, and few values need transforming.
     """
-    place = levels * (ordered.shape[-1] - 1)
-    below, above = (transform(ordered[..., side(place).astype(int)].astype(float)) for side in (np.floor, np.ceil))
+    xp, place = namespace(ordered), levels * (ordered.shape[-1] - 1)
+    below, above = (transform(ordered[..., side(place).astype(int)].astype(float)) for side in (xp.floor, xp.ceil))
     return below + place % 1 * (above - below)
 
 

@@ -135,7 +135,7 @@ def _score_rows(
         return np.where(own[:, None] < 0, marginal, chosen) if is_joint else chosen - marginal
 
     width = fit.n_draws * len(fit.classes) + fit.width
-    return ON_HOST.fill_under_draws(np.empty(predicted.shape), log_likelihood, width).T, predicted.T
+    return ON_HOST.fill_under_draws(predicted.shape, log_likelihood, width).T, predicted.T
 
 
 def _observed(fit: Fit, table: Table, selection: Selection, is_labelled: Array) -> Iterator[Observed]:

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr, expit
 
 from bayesnb.analysis.intervals import BOUNDS, draw_count, quantile_levels, sorted_quantiles
 from bayesnb.analysis.names import Namer, flat_index
-from bayesnb.backend.arrays import Array
-from bayesnb.backend.executor import ON_HOST
+from bayesnb.backend.arrays import Array, namespace, special
+from bayesnb.backend.kernels import kernel
 from bayesnb.data.table import Table
 from bayesnb.errors import ImpossibleRowsNotice, warn
 from bayesnb.inference.predictor import PRIOR_TERM, Predictor
@@ -19,50 +18,25 @@ from bayesnb.limits import check_array_size
 if TYPE_CHECKING:
     import xarray as xr
 
-_LEAST_LOG = np.finfo(float).min
-
 
 def sample_proba(predictor: Predictor, table: Table, draws: int | None = None) -> "xr.DataArray":
     count, n_classes = draw_count(predictor.n_draws, draws), len(predictor.classes)
     remedy = "Pass fewer rows or lower draws=. predict_interval and uncertainty work on any number of rows."
     check_array_size("The sampled probabilities", remedy, draws=count, rows=table.n_rows, classes=n_classes)
-    sampled = _over_draws(predictor, table, count, (n_classes, count), lambda scores: _softmax(scores)[0])
+    sampled = _over_draws(predictor, table, count, (n_classes, count), _proba)
     return _labelled(sampled.transpose(2, 0, 1), predictor, table, ("draw", "row"), draw=np.arange(count))
 
 
 def predict_interval(predictor: Predictor, table: Table, prob: float, draws: int | None = None) -> pd.DataFrame:
     count, levels, n_classes = draw_count(predictor.n_draws, draws), quantile_levels(prob), len(predictor.classes)
     check_array_size("The intervals", "Pass fewer rows at a time.", rows=table.n_rows, classes=n_classes, bounds=3)
-
-    def of_two_classes(scores: Array) -> Array:
-        """One sort of the log odds serves both classes, and needs no softmax."""
-        with np.errstate(over="ignore"):
-            odds = (scores[:, 1] - scores[:, 0]).astype(np.float32)
-        odds.sort(axis=-1)
-        first = sorted_quantiles(odds, 1 - levels, lambda odds: expit(-odds))
-        return np.stack([first, sorted_quantiles(odds, levels, expit)], axis=1)
-
-    def of_any_classes(scores: Array) -> Array:
-        ordered = _softmax(scores)[0].astype(np.float32)
-        ordered.sort(axis=-1)
-        return sorted_quantiles(ordered, levels)
-
-    bounds = _over_draws(predictor, table, count, (n_classes, 3), of_two_classes if n_classes == 2 else of_any_classes)
+    bounds = _over_draws(predictor, table, count, (n_classes, 3), lambda scores: _bounds(scores, levels))
     columns = pd.MultiIndex.from_product([flat_index(predictor.classes), BOUNDS], names=["outcome", "bound"])
     return pd.DataFrame(bounds.reshape(table.n_rows, -1), table.index, columns, copy=False)
 
 
 def uncertainty(predictor: Predictor, table: Table, draws: int | None = None) -> pd.DataFrame:
-    count = draw_count(predictor.n_draws, draws)
-
-    def split(scores: Array) -> Array:
-        prob, log_total = _softmax(scores)
-        total = entr(prob.mean(axis=-1)).sum(axis=-1)
-        # −Σ p log p from the scores, which spares a logarithm for each class.
-        noise = np.minimum(log_total.mean(axis=-1) - np.einsum("rcd,rcd->r", prob, scores) / count, total)
-        return np.column_stack([total, noise, total - noise])
-
-    parts = _over_draws(predictor, table, count, (3,), split)
+    parts = _over_draws(predictor, table, draw_count(predictor.n_draws, draws), (3,), _entropies)
     return pd.DataFrame(parts, table.index, ["total", "noise", "lack_of_data"], copy=False)
 
 
@@ -85,24 +59,58 @@ def explain(predictor: Predictor, table: Table) -> "xr.DataArray":
 def _over_draws(
     predictor: Predictor, table: Table, count: int, shape: tuple[int, ...], reduce: Callable[[Array], Array]
 ) -> Array:
-    """A result (row, *shape) from the scores (row, class, draw), of which only a block a thread is ever held."""
-    joint = predictor.log_joint_draws(table, count)
-
-    def of_rows(rows: slice) -> Array:
-        # With the draws last, every loop is long. The floor keeps ∞ − ∞ and 0 · ∞ away.
-        return reduce(np.maximum(joint(rows).swapaxes(1, 2), _LEAST_LOG, order="C"))
-
-    return ON_HOST.fill_under_draws(
-        np.empty((table.n_rows, *shape)), of_rows, count * len(predictor.classes) + predictor.width
+    """A result (row, *shape) from the scores (row, draw, class), of which only a block a thread is ever held."""
+    width = count * len(predictor.classes)
+    table = table.placed(predictor.device, width * (predictor.width + 16))
+    joint = predictor.for_rows(table).log_joint_draws(table, count)
+    result = table.executor.fill_under_draws(
+        (table.n_rows, *shape), lambda rows: reduce(joint(rows)), width + predictor.width
     )
+    return np.asarray(result, float)
 
 
-def _softmax(scores: Array) -> tuple[Array, Array]:
-    """The probabilities, and the log of their normaliser. The scores are shifted in place to peak at zero."""
+def _draws_last(scores: Array) -> Array:
+    """So that every loop is long. The floor keeps ∞ − ∞ and 0 · ∞ away."""
+    xp, least = namespace(scores), np.finfo(scores.dtype).min
+    return np.maximum(scores.swapaxes(1, 2), least, order="C") if xp is np else xp.maximum(scores.swapaxes(1, 2), least)
+
+
+def _softmax(scores: Array) -> tuple[Array, Array, Array]:
+    """The scores (row, class, draw) shifted to peak at zero, their probabilities, and their normaliser."""
+    xp, scores = namespace(scores), _draws_last(scores)
     scores -= scores.max(axis=1, keepdims=True)
-    weights = np.exp(scores)
+    weights = xp.exp(scores)
     total = weights.sum(axis=1, keepdims=True)
-    return np.divide(weights, total, out=weights), np.log(total[:, 0])
+    weights /= total
+    return scores, weights, total[:, 0]
+
+
+@kernel
+def _proba(scores: Array) -> Array:
+    return _softmax(scores)[1]
+
+
+@kernel
+def _bounds(scores: Array, levels: Array) -> Array:
+    xp = namespace(scores)
+    if scores.shape[2] != 2:
+        return sorted_quantiles(xp.sort(_proba(scores).astype(np.float32)), levels)
+    # One sort of the log odds serves both classes, and needs no softmax.
+    scores, expit = _draws_last(scores), special(scores).expit
+    with np.errstate(over="ignore"):
+        odds = xp.sort((scores[:, 1] - scores[:, 0]).astype(np.float32))
+    first = sorted_quantiles(odds[:, ::-1], levels, lambda odds: expit(-odds))
+    return xp.stack([first, sorted_quantiles(odds, levels, expit)], axis=1)
+
+
+@kernel
+def _entropies(scores: Array) -> Array:
+    xp, (scores, prob, normaliser) = namespace(scores), _softmax(scores)
+    total = special(prob).entr(prob.mean(axis=-1)).sum(axis=-1)
+    # −Σ p log p from the scores, which spares a logarithm for each class.
+    noise = xp.log(normaliser).mean(axis=-1) - xp.einsum("rcd,rcd->r", prob, scores) / scores.shape[-1]
+    noise = xp.minimum(noise, total)
+    return xp.column_stack([total, noise, total - noise])
 
 
 def _labelled(

@@ -71,7 +71,8 @@ def any_at(index: Array, values: Array, length: int) -> Array:
     """For each index below `length` and each column, one of the values at that index, and a gap only if all are."""
     xp = namespace(index, values)
     if xp is not np:
-        found = xp.full((length, values.shape[1]), -np.inf).at[index].max(xp.where(xp.isnan(values), -np.inf, values))
+        # A scatter would have all the rows contend for a few places.
+        found = xp.where((index == xp.arange(length)[:, None])[..., None] & (values == values), values, -np.inf).max(1)
         return xp.where(xp.isinf(found), np.nan, found)
     some_row = np.zeros(length, np.intp)
     some_row[index] = np.arange(len(index))
@@ -97,6 +98,15 @@ def append_zero(values: Array, axis: int = -1) -> Array:
     return xp.concatenate([values, xp.zeros(shape, values.dtype)], axis=axis)
 
 
+def rounded_up(bounds: Array, like: Array) -> Array:
+    """In the precision of some values, such that `values >= bounds` is just what it would be in float64."""
+    if like.dtype == bounds.dtype:
+        return bounds
+    with np.errstate(over="ignore"):
+        near = bounds.astype(like.dtype)
+    return np.where(near < bounds, np.nextafter(near, np.inf), near)
+
+
 def evenly_spaced(count: int, length: int) -> Array:
     """`count` indices spread over a length, so that a few draws come from every chain."""
     return np.arange(count) * length // count
@@ -109,4 +119,4 @@ def next_power_of_two(length: int) -> int:
 
 def pad_rows(values: Array, length: int) -> Array:
     """Lengthen the first axis with zeros."""
-    return np.pad(values, [(0, length - len(values))] + [(0, 0)] * (values.ndim - 1))
+    return namespace(values).pad(values, [(0, length - len(values))] + [(0, 0)] * (values.ndim - 1))

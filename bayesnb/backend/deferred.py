@@ -58,3 +58,8 @@ else:
 def is_distribution(value: object) -> bool:
     """Whether this is a NumPyro distribution, decided without importing NumPyro."""
     return any(base.__module__.startswith("numpyro.distributions") for base in type(value).__mro__)
+
+
+def is_of_jax(value: object, name: str = "Array") -> bool:
+    """Whether this is a `jax.Array`, or of another of JAX's classes, decided without importing JAX."""
+    return type(value).__module__.startswith("jax") and isinstance(value, getattr(jax, name))

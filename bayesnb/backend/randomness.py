@@ -8,10 +8,8 @@ import numpy as np
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.deferred import jax
 from bayesnb.backend.device import HOST, Device
-from bayesnb.backend.executor import Executor
 
-# A gamma variate costs about as much as this many arithmetic operations.
-_GAMMA_COST = 20
+_MANY = 5 * 10**6
 
 
 class Randomness:
@@ -30,8 +28,8 @@ class Randomness:
     def log_gamma(self, concentration: Array, leading: tuple[int, ...]) -> Array:
         """Logarithms of unit-rate Gamma variates, which stay finite where the variates would underflow."""
         shape = leading + concentration.shape
-        device = Executor.for_work(self._device, _GAMMA_COST * math.prod(shape)).device
-        if device.accelerated:
+        # A few draws are made on the host whatever the device, since each shape of them would need a compilation.
+        if math.prod(shape) >= _MANY and (device := self._device.for_work(is_large=True)).accelerated:
             with device.scope():
                 return np.asarray(jax.random.loggamma(self.key(), concentration, shape), dtype=float)
         if (concentration >= 1).all():

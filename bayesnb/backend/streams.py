@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
+from bayesnb.backend.executor import ON_HOST, Executor
+from bayesnb.backend.resident import fetched
 from bayesnb.backend.threads import merge_in_threads
 
 # Converted parts are kept between passes up to this many bytes. The others are made anew in each pass.
-KEPT_BYTES = 2**28
+KEPT_BYTES, KEPT_ON_DEVICE = 2**28, 2**32
 
 
 def add(left: Sequence[Any], right: Sequence[Any]) -> list[Any]:
@@ -25,28 +27,37 @@ class Stream[Part](Protocol):
 
 
 class Local[Part](Stream[Part]):
-    """Parts in memory, which a pass shares out among the cores."""
+    """Parts in memory, which a pass shares out among the cores or the devices."""
 
-    def __init__(self, sources: Sequence[Any], convert: Callable[[Any], Part] | None = None) -> None:
-        self._sources, self._convert = sources, convert
+    def __init__(
+        self, sources: Sequence[Any], executor: Executor = ON_HOST, convert: Callable[[Any], Part] | None = None
+    ) -> None:
+        self._sources, self._executor, self._convert = sources, executor, convert
         self._kept: dict[int, Part] = {}
-        self._room = KEPT_BYTES
+        self._room = KEPT_ON_DEVICE if executor.on_device else KEPT_BYTES
 
     def _part(self, index: int) -> Any:
         if self._convert is None:
             return self._sources[index]
         if index in self._kept:
             return self._kept[index]
-        part: Any = self._convert(self._sources[index])
+        part: Any = self._executor.place(self._convert(self._sources[index]))
         if self._room > 0:
             self._kept[index], self._room = part, self._room - part.nbytes
         return part
 
+    def _each[Result](self, work: Callable[[Part], Result], merge: Callable[..., Any]) -> Result:
+        def of_part(index: int) -> Result:
+            with self._executor.scope(index, len(self._sources)):
+                return work(self._part(index))
+
+        return merge_in_threads(of_part, range(len(self._sources)), merge)
+
     def total[Result](self, summarise: Callable[[Part], Result], merge: Callable[..., Any] = add) -> Result:
-        return merge_in_threads(lambda index: summarise(self._part(index)), range(len(self._sources)), merge)
+        return self._each((lambda part: fetched(summarise(part))) if self._executor.on_device else summarise, merge)
 
     def split[New](self, convert: Callable[[Part], Iterable[New]], *, keep: bool = True) -> Stream[New]:
-        return Local(self.total(lambda part: list(convert(part)), list.__iadd__))
+        return Local(self._each(lambda part: list(convert(part)), list.__iadd__), self._executor)
 
     def map[New](self, convert: Callable[[Part], New]) -> Stream[New]:
-        return Local[New](range(len(self._sources)), lambda index: convert(self._part(index)))
+        return Local[New](range(len(self._sources)), self._executor, lambda index: convert(self._part(index)))

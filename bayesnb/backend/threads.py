@@ -10,6 +10,7 @@ from contextvars import ContextVar
 from typing import Any
 
 import joblib
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 # Cells in one thread's share of a table: 8 MB of float64.
@@ -77,6 +78,12 @@ def blocks_within(rows: slice, width: float, cells: int = CHUNK_CELLS) -> list[s
     """`row_blocks` of a slice of rows."""
     parts = row_blocks(rows.stop - rows.start, width, cells)
     return [slice(rows.start + part.start, rows.start + part.stop) for part in parts]
+
+
+def in_cache(work: Callable[[Any], Any], rows: Any, width: float) -> Any:
+    """`work(rows)` for an array, a few rows at a time, so that its temporary arrays stay in the processor's cache."""
+    parts = [work(rows[block]) for block in row_blocks(len(rows), width, CACHE_CELLS)]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def in_threads[Item, Result](

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from pandas.util import hash_array
 from scipy import sparse
 
+from bayesnb.backend.arrays import namespace
+
 type Floats = NDArray[np.floating]
 type Ints = NDArray[np.integer]
 
@@ -61,4 +63,5 @@ def as_outputs(by_class: Floats) -> Floats:
 
 def as_classes(by_output: Floats, n_classes: int) -> Floats:
     """(..., output) to (..., class). Of two classes the first scores zero."""
-    return np.concatenate([np.zeros_like(by_output), by_output], axis=-1) if n_classes == 2 else by_output
+    xp = namespace(by_output)
+    return xp.concatenate([xp.zeros_like(by_output), by_output], axis=-1) if n_classes == 2 else by_output

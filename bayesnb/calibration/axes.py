@@ -1,9 +1,13 @@
 """An axis sorts a column's values into cells, without a look at the labels."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayesnb.backend.arrays import namespace, rounded_up
+from bayesnb.backend.deferred import is_of_jax, jnp
+from bayesnb.backend.kernels import kernel
+from bayesnb.backend.resident import fetched
 from bayesnb.calibration.arrays import Floats, Ints
 
 # A number is known to one part in this many, as in histogram boosting. With the two other cells that is a byte.
@@ -24,9 +28,13 @@ class Sketch(NamedTuple):
 
     @classmethod
     def of(cls, x: Floats, weight: Floats, is_ordered: bool, gap_mass: float = 0.0) -> "Sketch":
+        if is_of_jax(x):
+            x, weight = fetched(
+                _condensed(x, weight) if is_ordered else _by_level(x, weight, int(jnp.nan_to_num(x).max()))
+            )
         is_value = np.isfinite(x)
-        values, place = np.unique(x[is_value], return_inverse=True)
-        mass = np.bincount(place, weight[is_value], len(values))
+        values, place = np.unique(x[is_kept := is_value & (weight > 0)], return_inverse=True)
+        mass = np.bincount(place, weight[is_kept], len(values))
         if is_ordered and len(values) > _SKETCHED:
             rank = (_unit(mass.cumsum() - mass / 2) + _unit(np.arange(len(values), dtype=float))) / 2
             starts = np.flatnonzero(np.diff(np.round(rank * (_SKETCHED - 1)), prepend=-1))
@@ -42,6 +50,22 @@ class Sketch(NamedTuple):
     @property
     def varies(self) -> bool:
         return len(self.values) + (self.gap_mass > 0) > 1
+
+
+@kernel
+def _condensed(x: Floats, weight: Floats) -> tuple[Any, Any]:
+    """Some of the sorted values, the extremes among them, each with the weight since the one before. Gaps sort last."""
+    order, n_values = jnp.argsort(x), (x == x).sum()
+    last = jnp.linspace(0, 1, min(len(x), _SKETCHED)) * jnp.maximum(n_values - 1, 0)
+    last = jnp.append(jnp.round(last).astype(int), len(x) - 1)
+    ends = jnp.searchsorted(x[order], x[order][last], "right") - 1
+    return x[order][last], jnp.diff(weight[order].cumsum()[ends], prepend=0)
+
+
+@kernel
+def _by_level(x: Floats, weight: Floats, highest: int) -> tuple[Any, Any]:
+    level = jnp.where(jnp.isfinite(x), x, highest + 1).astype(int)
+    return jnp.append(jnp.arange(highest + 1.0), np.nan), jnp.bincount(level, weight, length=highest + 2)
 
 
 class Axis(NamedTuple):
@@ -67,9 +91,14 @@ class Axis(NamedTuple):
 
     def cells(self, x: Floats) -> Ints:
         """From numbers, or the codes of levels. A gap is NaN."""
-        cell = np.minimum(x, self.n_values + 1) if self.edges is None else np.searchsorted(self.edges, x)
-        cell[x == UNSEEN], cell[np.isnan(x)] = self.n_values + 1, self.n_values
-        return cell.astype(np.int32)
+        return _cells(x, None if self.edges is None else -rounded_up(-self.edges, x), self.n_values)
+
+
+@kernel
+def _cells(x: Floats, edges: Floats | None, n_values: int) -> Ints:
+    xp = namespace(x)
+    cell = xp.minimum(x, n_values + 1) if edges is None else xp.searchsorted(edges, x)
+    return xp.where(x != x, n_values, xp.where(x == UNSEEN, n_values + 1, cell)).astype(np.int32)
 
 
 def axis_of(sketch: Sketch, n_levels: int) -> Axis:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayesnb.backend.arrays import ratio
+from bayesnb.backend.arrays import namespace, ratio, sum_at
 from bayesnb.backend.streams import Stream
 from bayesnb.calibration import bases
 from bayesnb.calibration.arrays import Floats, Ints, Rows
@@ -52,10 +52,11 @@ class Grid(NamedTuple):
     def cells(self, rows: Rows) -> Ints:
         if len(self.columns) == 1 and not self.merges:
             return rows.cells[self.columns[0]]
-        cell = np.zeros(rows.cells.shape[1], np.int32)
+        xp = namespace(rows.cells)
+        cell = xp.zeros(rows.cells.shape[1], np.int32)
         for column, merge, size in zip(self.columns, self.merges, self.shape, strict=True):
             cell *= size
-            cell += merge.take(rows.cells[column])
+            cell += xp.take(merge, rows.cells[column])
         return cell
 
 
@@ -88,7 +89,7 @@ def count_cells(stream: Stream[Rows], grids: Sequence[Grid], n_classes: int) -> 
     """The weight (class, cell) in each grid."""
 
     def count(rows: Rows) -> list[Floats]:
-        flat = (np.bincount(rows.label * g.size + g.cells(rows), rows.weight, n_classes * g.size) for g in grids)
+        flat = (sum_at(rows.label * g.size + g.cells(rows), rows.weight, n_classes * g.size) for g in grids)
         return [counts.reshape(n_classes, -1) for counts in flat]
 
     return stream.total(count)

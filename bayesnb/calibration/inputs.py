@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bayesnb.calibration.arrays import Floats, Ints, Rows
+from bayesnb.backend.arrays import namespace
+from bayesnb.backend.resident import rows_of
+from bayesnb.calibration.arrays import Floats, Ints, Rows, n_outputs
 from bayesnb.calibration.axes import UNSEEN, Axis
 from bayesnb.calibration.densities import Densities, Term, removal_of
 from bayesnb.counting import Membership
@@ -43,6 +45,7 @@ class Piece(NamedTuple):
     counted: Membership  # as the tables hold them
     weight: Floats
     held: Floats
+    rows: slice  # of the table
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,11 @@ class Inputs:
     @property
     def densities(self) -> Densities:
         return Densities(self.tables, self.terms)
+
+    @property
+    def width(self) -> int:
+        """Roughly the numbers that a pass holds for each row, with room for crosses."""
+        return (2 * len(self.measures) + 24) * (n_outputs(len(self.tables.classes)) + 2)
 
     def encoder(self, block: int | None) -> Any:
         return None if block is None else self.tables.likelihoods[block].encoder
@@ -79,6 +87,7 @@ class Inputs:
         return values
 
     def of_new_rows(self, table: Table, *, with_doubts: bool = False) -> Callable[[slice], Rows]:
+        table = table.on_host() if self.terms or self.bags else table
         encode = self._encoding(table, self.densities.scores(table))
         doubts = self.densities.variances(table) if with_doubts else None
 
@@ -89,9 +98,9 @@ class Inputs:
         return read
 
     def of_training_rows(self, piece: Piece) -> Rows:
-        table, counted, weight, held = piece
+        table, counted, weight, held, rows = piece
         encode = self._encoding(table, self.densities.left_out(table, removal_of(counted, held / weight)))
-        cells, bags, densities = encode(slice(0, table.n_rows))
+        cells, bags, densities = encode(rows)
         return Rows(cells, bags, densities.astype(np.float32), counted.outcome.astype(np.int32), weight, held)
 
     def _encoding(self, table: Table, densities: Reader) -> Callable[[slice], tuple[Ints, tuple[Any, ...], Floats]]:
@@ -99,9 +108,8 @@ class Inputs:
         dtype = np.min_scalar_type(max((len(axis.share) - 1 for axis in self.axes), default=0))
 
         def encode(rows: slice) -> tuple[Ints, tuple[Any, ...], Floats]:
-            cells = np.empty((len(self.axes), rows.stop - rows.start), dtype)
-            for own, axis, x in zip(cells, self.axes, values(rows), strict=True):
-                own[:] = axis.cells(x)
+            own = [axis.cells(x).astype(dtype) for axis, x in zip(self.axes, values(rows), strict=True)]
+            cells = namespace(*own).stack(own) if own else np.empty((0, rows.stop - rows.start), dtype)
             return cells, tuple(read(rows) for read in bags), densities(rows)
 
         return encode
@@ -126,7 +134,7 @@ def _reader(table: Table, encoder: Any, measures: Sequence[Measure]) -> Callable
         return lambda rows: [own[rows] for own in moments]
     if measures[0].numbers is None:
         numbers = table.numbers(columns)
-        return lambda rows: [encoder.comparable(x) if encoder else x for x in np.ascontiguousarray(numbers(rows).T)]
+        return lambda rows: [encoder.comparable(x) if encoder else x for x in numbers(rows).T.copy()]
     read, starts = encoder.read(table), encoder.tables.starts
     given = [codes for codes, _ in table.factorise_all(table.positions(columns))]
     lookups = [
@@ -137,8 +145,8 @@ def _reader(table: Table, encoder: Any, measures: Sequence[Measure]) -> Callable
     def of_levels(rows: slice) -> list[Floats]:
         cells, values = read(rows).T, []
         for numbers, position, codes in lookups:
-            x = numbers.take(np.maximum(cells[position] - starts[position], -1))
-            values.append(np.where(codes[rows] == 0, np.nan, x))
+            x = (xp := namespace(cells)).take(numbers, xp.maximum(cells[position] - starts[position], -1))
+            values.append(xp.where(rows_of(codes, rows) == 0, np.nan, x))
         return values
 
     return of_levels

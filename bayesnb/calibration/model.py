@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array
+from bayesnb.backend.arrays import Array, namespace
 from bayesnb.backend.deferred import dist, jnp, numpyro
 from bayesnb.backend.streams import Stream
 from bayesnb.calibration.arrays import Floats, Rows
@@ -55,7 +55,7 @@ def row_arguments(stream: Stream[Rows], design: Design) -> dict[str, Any]:
     def of_chunk(rows: Rows) -> list[tuple[Array, ...]]:
         chunk = design.chunk(rows, left_out=True)
         terms, features = design.layout.terms(chunk, left_out=True), design.layout.features(chunk.cells)
-        return [(terms, np.hstack(features), rows.label, rows.weight)]
+        return [(terms, namespace(terms).hstack(features), rows.label, rows.weight)]
 
     terms, features, y, observations = map(np.concatenate, zip(*stream.total(of_chunk, operator.add), strict=True))
     return {"terms": terms.transpose(1, 2, 0).copy(), "features": features, "y": y, "observations": observations}

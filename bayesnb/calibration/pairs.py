@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayesnb.backend.arrays import namespace, stacked
+from bayesnb.backend.kernels import kernel
 from bayesnb.backend.streams import Stream
 from bayesnb.calibration import passes
 from bayesnb.calibration.arrays import Floats
@@ -51,6 +52,7 @@ def _functions(chunk: Chunk, factors: Sequence[Factor]) -> Floats:
     return namespace(chunk.cells).hstack([basis.take(chunk.cells[:, place], axis=0) for place, basis in factors])
 
 
+@kernel
 def _centres(chunk: Chunk, factors: Sequence[Factor], tables: Tables) -> list[Floats]:
     """For each output: its curvature, its squared residuals, and the functions' sums by curvature."""
     prob, _ = passes.probabilities(passes.scores(chunk, tables))
@@ -58,6 +60,7 @@ def _centres(chunk: Chunk, factors: Sequence[Factor], tables: Tables) -> list[Fl
     return [curvature.sum(axis=1), squares @ chunk.weight, curvature @ _functions(chunk, factors)]
 
 
+@kernel
 def _moments(
     chunk: Chunk,
     factors: Sequence[Factor],

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from bayesnb.backend.arrays import namespace, stacked
+from bayesnb.backend.kernels import kernel
 from bayesnb.backend.sparse import indicators
 from bayesnb.calibration.arrays import Floats, Ints
 from bayesnb.calibration.design import Panel
@@ -25,6 +26,7 @@ def _operators(chunk: Chunk, tables: Tables) -> tuple[Any, Any]:
     return picks, indicators(place, len(tables.own))
 
 
+@kernel
 def scores(chunk: Chunk, tables: Tables, operators: tuple[Any, Any] | None = None) -> Floats:
     """(output, row)"""
     picks, holes = operators or _operators(chunk, tables)
@@ -46,6 +48,7 @@ def probabilities(score: Floats) -> tuple[Floats, Floats]:
     return odds / total, peak + xp.log(total)
 
 
+@kernel
 def gradient(chunk: Chunk, tables: Tables) -> list[Floats]:
     """The log likelihood; its gradients by the tables' three fields; and by output the sums that `Moments` names."""
     xp, target, (picks, holes) = namespace(chunk.cells), chunk.target(tables.n_classes), _operators(chunk, tables)
@@ -63,6 +66,7 @@ def gradient(chunk: Chunk, tables: Tables) -> list[Floats]:
     ]
 
 
+@kernel
 def tempered(chunk: Chunk, tables: Tables, drawn: Sequence[Tables]) -> Chunk:
     """With MacKay's factor for the variance of each row's lead beyond 1, within which the normal shape holds."""
     xp, operators = namespace(chunk.cells), _operators(chunk, tables)
@@ -76,6 +80,7 @@ def tempered(chunk: Chunk, tables: Tables, drawn: Sequence[Tables]) -> Chunk:
     return chunk._replace(temper=(1 + np.pi / 8 * xp.maximum(variance - 1, 0)) ** -0.5)
 
 
+@kernel
 def by_cell(chunk: Chunk, tables: Tables) -> list[Floats]:
     """The residuals and their variance in each cell (cell, output)."""
     prob, _ = probabilities(scores(chunk, tables))
@@ -97,6 +102,7 @@ def thin(importance: Floats) -> tuple[Ints, Floats]:
     return kept, is_filled / xp.maximum(chance.take(kept), np.float32(1e-30))
 
 
+@kernel
 def curvature(chunk: Chunk, tables: Tables, layout: Layout, panels: Sequence[Panel], floors: Floats) -> list[Floats]:
     """For each panel, the Gram matrices (output, parameter, parameter) of its δ and then its weights.
 

@@ -9,6 +9,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from bayesnb.backend.arrays import evenly_spaced, namespace
+from bayesnb.backend.executor import Executor
+from bayesnb.backend.kernels import kernel
 from bayesnb.calibration import laplace, passes
 from bayesnb.calibration.arrays import Floats, Rows
 from bayesnb.calibration.design import Design
@@ -44,6 +46,7 @@ def parts(chunk: Chunk, layout: Layout, parameters: Sequence[Own], *, left_out: 
     )
 
 
+@kernel
 def part_moments(chunk: Chunk, layout: Layout, parameters: Sequence[Own]) -> list[Floats]:
     """The rows' weight, and the sums of each effect's part and of its square (effect, output)."""
     part, mass = parts(chunk, layout, parameters, left_out=True), chunk.weight
@@ -61,9 +64,19 @@ class Draws(NamedTuple):
 
     def scores(self, terms: Floats, features: Floats) -> Floats:
         """(row, draw, output), from terms (term, output, row) and features (row, coefficient)."""
-        return np.tensordot(features, self.delta, (1, 1)) + (terms.transpose(1, 2, 0) @ self.factor.T).transpose(
-            1, 2, 0
-        )
+        of_terms = (terms.transpose(1, 2, 0) @ self.factor.T).transpose(1, 2, 0)
+        return namespace(features).tensordot(features, self.delta, (1, 1)) + of_terms
+
+
+@kernel
+def _under_draws(chunk: Chunk, layout: Layout, draws: Draws, doubts: Tables) -> Floats:
+    """The second half of `chunk.free` holds the variances of the first."""
+    xp, n_free = namespace(chunk.cells), len(doubts.free)
+    terms = layout.terms(chunk._replace(free=chunk.free[:, :n_free]), left_out=False)
+    scores = draws.scores(terms.transpose(1, 2, 0), xp.hstack(layout.features(chunk.cells)))
+    variance = passes.scores(chunk._replace(free=chunk.free[:, n_free:]), doubts)
+    scores += xp.sqrt(xp.maximum(variance, 0)).T[:, None] * draws.noise
+    return scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,22 +186,23 @@ class Posterior:
         # With the coefficients first in memory, no product with the features copies the draws.
         return Draws(np.ascontiguousarray(delta.swapaxes(0, 1)).swapaxes(0, 1), weight, factor, noise)
 
-    def score_draws(self, rows: Rows, draws: Draws) -> Floats:
+    def score_draws(self, rows: Rows, draws: Draws, executor: Executor) -> Floats:
         """(row, draw, output)"""
         design, chunk = self.design, self.design.chunk(rows, left_out=False)
-        terms, features = design.layout.terms(chunk, left_out=False), design.layout.features(chunk.cells)
-        # What δ and w do not carry: the readings' own doubt, and the effects of unknown values.
-        variance = self._variances.take(chunk.cells + self.tables.starts, axis=0).sum(axis=1)
-        for reading, term, effect in design.free:
-            is_known = design.effects[effect].grid.known[chunk.cells[:, design.layout.grids[effect]]]
-            variance += (self.weight[term] ** 2 * reading.variance(rows) * is_known).T
-        scores = draws.scores(terms.transpose(1, 2, 0), np.hstack(features))
-        scores += np.sqrt(np.maximum(variance, 0))[:, None] * draws.noise
-        return scores
+        variances = [
+            (reading.variance(rows) * design.effects[effect].grid.known[chunk.cells[:, design.layout.grids[effect]]]).T
+            for reading, _, effect in design.free
+        ]
+        if variances:
+            chunk = chunk._replace(free=np.concatenate([chunk.free, np.stack(variances, axis=1)], axis=1))
+        return _under_draws(executor.place(chunk), design.layout, draws, self._doubts)
 
     @cached_property
-    def _variances(self) -> Floats:
-        """(cell, output). An unknown value is a new draw of its effect, which varies as the known ones do."""
+    def _doubts(self) -> Tables:
+        """The variance that δ and w do not carry: that of the readings, and the effects of unknown values.
+
+        An unknown value is a new draw of its effect, which varies as the known ones do, or as the prior allows.
+        """
         design, prior = self.design, self.state.prior
         table, allowed = np.zeros((design.n_cells, design.n_outputs)), prior.variance[prior.group]
         for reading, term, index in design.tabled:
@@ -198,4 +212,4 @@ class Posterior:
             design.effects, design.cells, design.coefficients, self.spread, strict=True
         ):
             table[cells][~effect.grid.known] += np.fmax(spread, effect.grid.share @ effect.basis**2 @ allowed[own])
-        return table
+        return self.tables._replace(shared=table, free=self.tables.free**2)

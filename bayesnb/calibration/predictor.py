@@ -3,14 +3,13 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bayesnb.backend.arrays import PerClass, Scores, ScoresByDraw, Terms
-from bayesnb.backend.device import HOST, Device
+from bayesnb.backend.device import Device
 from bayesnb.backend.sparse import row_of_entry
-from bayesnb.backend.threads import blocks_within
 from bayesnb.calibration.arrays import Rows, as_classes
 from bayesnb.calibration.densities import WHOLE
 from bayesnb.calibration.effects import Effect
@@ -53,8 +52,7 @@ class Calibrated:
 
     @property
     def device(self) -> Device:
-        """Scores are summed on the host."""
-        return HOST
+        return self.sampler.device
 
     @property
     def likelihoods(self) -> list[Acquainted]:
@@ -98,13 +96,15 @@ class Calibrated:
                 return self.inputs.terms[term].columns
         return (BIAS_TERM,)
 
+    def for_rows(self, source: Any) -> Self:
+        return self
+
     def log_joint(self, source: Any) -> Callable[[slice], Scores]:
-        read, posterior = self.inputs.of_new_rows(source), self.posterior
+        read, posterior, executor = self.inputs.of_new_rows(source), self.posterior, source.executor
 
         def joint(rows: slice) -> Scores:
-            chunks = (posterior.design.chunk(read(own), left_out=False) for own in blocks_within(rows, self.width))
-            scores = np.concatenate([posterior.scores(chunk).T for chunk in chunks])
-            return as_classes(scores, len(self.classes)) + self.log_shares
+            scores = posterior.scores(executor.place(posterior.design.chunk(read(rows), left_out=False)))
+            return as_classes(scores.T, len(self.classes)) + self.log_shares
 
         return joint
 
@@ -112,7 +112,7 @@ class Calibrated:
         read, posterior, draws = self.inputs.of_new_rows(source, with_doubts=True), self.posterior, self.draws(count)
 
         def joint(rows: slice) -> ScoresByDraw:
-            scores = posterior.score_draws(read(rows), draws)
+            scores = posterior.score_draws(read(rows), draws, source.executor)
             return as_classes(scores, len(self.classes)) + self.log_shares
 
         return joint

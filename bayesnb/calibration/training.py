@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from bayesnb.backend.arrays import log
+from bayesnb.backend.deferred import is_of_jax
+from bayesnb.backend.executor import ON_HOST, Executor
 from bayesnb.backend.streams import Local, Stream
 from bayesnb.backend.threads import row_blocks, serial_blas
-from bayesnb.calibration.arrays import Rows, n_outputs
+from bayesnb.calibration.arrays import Rows
 from bayesnb.calibration.axes import Sketch, axis_of
 from bayesnb.calibration.choices import MAX_PAIRS, Choices, Pairs
 from bayesnb.calibration.densities import WHOLE
@@ -35,6 +37,8 @@ from bayesnb.training import Recipe
 METHODS = ("map", "nuts")
 # A chunk holds about this many numbers, in a number of rows within these bounds.
 _CHUNK_CELLS, _CHUNK_ROWS = 2**22, (256, 16384)
+# What the fit's passes cost for each number, against the many compilations that a device needs for them.
+_PASSES = 4
 
 
 def calibrate(
@@ -52,7 +56,7 @@ def calibrate(
         partitions = Partitions(X, y, sample_weight, recipe.conventions, groups)
         given = partitions.sample
     else:
-        table, partitions = as_table(X), None
+        table, partitions = as_table(X, recipe.sampler.device), None
         given = Labelled.of(table, y, sample_weight, recipe.conventions, is_whole=True)
         if groups is not None:
             weight = as_weights(sample_weight, table.n_rows)
@@ -61,24 +65,28 @@ def calibrate(
     rows = given.with_labels()
     schema = Schema.settle(rows.table, recipe.features)
     choices = Choices(schema, recipe.features, isinstance(rows.table, SparseTable), pairs, monotone)
-    tally = Tally.of(choices.counted(rows.table).encode(rows.table), rows.labels.classes, rows.membership())
+    tally = Tally.of_table(choices.counted(rows.table).groups, rows.table, rows.labels.classes, rows.membership())
     if partitions:
         tally = partitions.tally(tally)
     recipe.assumptions.require_classes(tally.classes)
     joint = Joint.of(tally, recipe.assumptions)
     joint.require_closed_form("CalibratedNaiveBayes", "Use a conjugate prior, or NaiveBayes.")
-    parts: Stream[tuple[Labelled, Any]] = partitions.stream() if partitions else Local([(given, groups)])
+    inputs = choices.inputs(ClosedForm(joint, recipe.sampler))
+    executor = ON_HOST if partitions else rows.table.placed(recipe.sampler.device, _PASSES * inputs.width).executor
+    parts: Stream[tuple[Labelled, Any]] = partitions.stream() if partitions else Local([(given, groups)], executor)
     with serial_blas:
-        predictor = _fit(parts, choices, choices.inputs(ClosedForm(joint, recipe.sampler)), recipe)
+        predictor = _fit(parts, executor, choices, inputs, recipe)
     recipe.tell([*given.assumed, *schema.notice()], (partitions or given).n_unlabelled)
     return Fitted(schema, predictor, partitions.label_dtype if partitions else rows.labels.dtype)
 
 
-def _fit(parts: Stream[tuple[Labelled, Any]], choices: Choices, inputs: Inputs, recipe: Recipe) -> Calibrated:
+def _fit(
+    parts: Stream[tuple[Labelled, Any]], executor: Executor, choices: Choices, inputs: Inputs, recipe: Recipe
+) -> Calibrated:
     pieces = parts.split(partial(pieces_of, inputs=inputs), keep=False)
     n_rows, *sketches = pieces.total(partial(_survey, inputs=inputs))
     inputs = _with_axes(inputs, sketches)
-    outline, stream = choices.outline(inputs), pieces.split(partial(_chunks, inputs=inputs))
+    outline, stream = choices.outline(inputs), pieces.split(partial(_chunks, inputs=inputs, executor=executor))
     posterior, run = fit_posterior(stream, outline), None
     if recipe.method == "nuts":
         posterior, run = sample_posterior(stream, posterior, recipe.sampler)
@@ -99,9 +107,9 @@ def model_arguments(fit: Calibrated, rows: Labelled, groups: Any = None) -> dict
 
 def _survey(piece: Piece, inputs: Inputs) -> list[Any]:
     """The number of rows, and then each measure's sketch."""
-    values, weight = inputs.values(piece.table)(slice(0, piece.table.n_rows)), piece.weight
+    values, weight = inputs.values(piece.table)(piece.rows), piece.weight
     return [
-        len(weight),
+        int((weight > 0).sum()),
         *(Sketch.of(x, weight, own.is_ordered) for x, own in zip(values, inputs.measures, strict=True)),
     ]
 
@@ -118,8 +126,16 @@ def _with_axes(inputs: Inputs, sketches: list[Sketch]) -> Inputs:
     )
 
 
-def _chunks(piece: Piece, inputs: Inputs) -> Iterator[Rows]:
-    width = (2 * len(inputs.axes) + MAX_PAIRS) * (n_outputs(piece.counted.n_classes) + 2)
-    size = int(np.clip(_CHUNK_CELLS // width, *_CHUNK_ROWS))
-    rows = inputs.of_training_rows(piece).merged()
-    return map(rows.take, row_blocks(len(rows.label), 1, size))
+def _chunks(piece: Piece, inputs: Inputs, executor: Executor) -> Iterator[Rows]:
+    rows = inputs.of_training_rows(piece)
+    if is_of_jax(rows.weight):
+        yield rows
+        return
+    rows = rows.merged()
+    if not executor.on_device:
+        size = int(np.clip(_CHUNK_CELLS // inputs.width, *_CHUNK_ROWS))
+        yield from map(rows.take, row_blocks(len(rows.label), 1, size))
+        return
+    for window in executor._replace(home=None).windows(len(rows.label), inputs.width):
+        own = rows.take(window.rows)
+        yield own._replace(weight=own.weight * (np.arange(len(own.label)) >= window.n_repeated))

@@ -111,9 +111,11 @@ class Experiment:
 
     def log_proba(self, predictor: Predictor, rows: Array) -> Scores:
         """Among all the classes, of which a training set may lack some."""
-        classes, joint = self.rows.labels.classes, predictor.log_joint(self.rows.table.take(rows))
+        classes, table = self.rows.labels.classes, self.rows.table.take(rows)
         result = np.full((len(rows), len(classes)), -np.inf)
-        result[:, places(predictor.classes, classes)] = probabilities(predictor, len(rows), joint, log=True)
+        result[:, places(predictor.classes, classes)] = probabilities(
+            predictor, table, predictor.log_joint(table), log=True
+        )
         return result
 
 

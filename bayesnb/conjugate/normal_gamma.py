@@ -87,10 +87,11 @@ class Moments(NamedTuple):
         """A class with no rows takes its column's pooled values."""
         pooled = self.pooled() if pooled is None else pooled
         overall = np.where(pooled.variance > LEAST_VARIANCE, pooled.variance, 1.0)
-        variance = np.where(self.variance > LEAST_VARIANCE, self.variance, VARIANCE_FLOOR * overall)
+        xp = namespace(self.n)
+        variance = xp.where(self.variance > LEAST_VARIANCE, self.variance, VARIANCE_FLOOR * overall)
         return {
-            "mean": np.where(self.n > 0, self.mean, pooled.mean),
-            "precision": 1 / np.where(self.n > 0, variance, overall),
+            "mean": xp.where(self.n > 0, self.mean, pooled.mean),
+            "precision": 1 / xp.where(self.n > 0, variance, overall),
         }
 
     def log_likelihood(self, parameters: Parameters) -> Array:

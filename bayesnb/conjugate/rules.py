@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from scipy.special import gammaln, xlogy
 
-from bayesnb.backend.arrays import Array, Real
+from bayesnb.backend.arrays import Array, Real, namespace
 from bayesnb.conjugate.factor import Factor, Parameters
+
+_FACTORS = 8
 
 
 def log_rising(a: Array, x: Array) -> Array:
@@ -16,6 +18,31 @@ def log_rising(a: Array, x: Array) -> Array:
     result, other = np.log(a), np.flatnonzero(x != 1)
     result[other] = gammaln(a[other] + x[other, None]) - gammaln(a[other])
     return result
+
+
+def between_counts(log_run: Callable[[Array, Array], Array], a: Array, x: Array) -> Array:
+    """A fraction of a word is no event, so it scores on the straight line between the whole counts around it."""
+    result, fraction = log_run(a, np.floor(x)), x - np.floor(x)
+    if len(some := np.flatnonzero(fraction)):
+        share = fraction[some, None]
+        result[some] = (1 - share) * result[some] + share * log_run(a[some], np.ceil(x[some]))
+    return result
+
+
+def log_rising_between(a: Array, x: Array) -> Array:
+    """`between_counts` of `log_rising` for a device. Nothing large is subtracted, so single precision serves too."""
+    xp, whole = namespace(a, x), namespace(a, x).floor(x)
+    # Stirling's series needs a large argument, which some factors taken one by one bring about.
+    first = sum(xp.where(step < whole, xp.log(a + step), 0) for step in range(_FACTORS))
+    low, rest = a + _FACTORS, xp.maximum(whole - _FACTORS, 0)
+    high = low + rest
+    series = (low - 0.5) * xp.log1p(rest / low) + rest * (xp.log(high) - 1) + _stirling(high) - _stirling(low)
+    return first + series + (x - whole) * xp.log(a + whole)
+
+
+def _stirling(a: Array) -> Array:
+    square = 1 / (a * a)
+    return (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680))) / a
 
 
 class Rule(ABC):

@@ -35,8 +35,8 @@ class Familiar(NamedTuple):
 
     def doubts(self, table: Table, *, every_level: bool = False) -> list[str]:
         """A line for each column that the model cannot use as it is. Ordinary batches have none."""
-        if table.n_rows > _ROWS_OF_LEVELS and not every_level:
-            table = table.take(evenly_spaced(_ROWS_OF_LEVELS // 8, table.n_rows))
+        if (table.n_rows > _ROWS_OF_LEVELS and not every_level) or table.executor.home is not None:
+            table = table.sample(evenly_spaced(min(_ROWS_OF_LEVELS // 8, table.n_rows), table.n_rows))
         lines = [*self._of_levels(table, every_level), *self._of_numbers(table)]
         return (
             lines

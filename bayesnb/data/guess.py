@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import compress
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -104,13 +104,14 @@ def guess_families(table: Table, positions: Sequence[int]) -> list[Guess]:
     if numeric:
         numeric = range(len(dtypes)) if len(numeric) == len(dtypes) else numeric
         rows = sample_rows(table, SAMPLE_ROWS if len(numeric) <= _WIDE else SAMPLE_ROWS // 8)
-        if table.copies is None and len(rows) == table.n_rows:
+        if table.copies is None and len(rows) == table.n_rows and table.executor.home is None:
             sample = table.floats(numeric)(slice(0, len(rows)))
         else:
-            sample = table.take(rows).floats(numeric)(slice(0, len(rows)))
+            sample = table.sample(rows).floats(numeric)(slice(0, len(rows)))
         if len(numeric) == len(table.columns) and _is_term_matrix(table, sample[:64]):
             return [Guess("multinomial", "mostly zeros and fractions, like TF-IDF")] * len(positions)
         guesses = _plain_measurements(table, numeric, sample)
+    guesses |= _prose(table, [position for position in positions if dtypes[position].kind == "O"], dtypes)
     rest = [position for position in positions if position not in guesses]
     table.factorise_all([position for position in rest if dtypes[position].kind not in "cm"])
     guesses |= {position: _by_the_rules(Traits(table, position, dtypes[position])) for position in rest}
@@ -120,6 +121,16 @@ def guess_families(table: Table, positions: Sequence[int]) -> list[Guess]:
 def _by_the_rules(column: Traits) -> Guess:
     outcome = next(outcome for holds, outcome in _RULES if holds(column))
     return outcome if isinstance(outcome, Guess) else outcome(column)
+
+
+def _prose(table: Table, positions: Sequence[int], dtypes: Sequence[Any]) -> dict[int, Guess]:
+    """A sample shows a long table's texts, whose distinct values would be a copy of them all."""
+    if not positions or table.n_rows <= 4 * SAMPLE_ROWS:
+        return {}
+    sample = table.sample(sample_rows(table)).weighted(None)
+    columns = (Traits(sample, position, dtypes[position]) for position in positions)
+    texts = (c for c in columns if c.has_many_levels and c.texts and c.is_text and _by_the_rules(c).family == "text")
+    return {column.position: Guess("text") for column in texts}
 
 
 def _plain_measurements(table: Table, positions: Sequence[int], sample: Values) -> dict[int, Guess]:

@@ -7,10 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from bayesnb.backend.deferred import is_of_jax
+from bayesnb.backend.device import Device
+from bayesnb.backend.resident import imported
 from bayesnb.data.foreign import encode_strings, in_pandas, plainly_typed, whole_characters
 from bayesnb.data.frames import FrameTable
 from bayesnb.data.matrices import ArrayTable, SparseTable
 from bayesnb.data.records import as_records, from_records
+from bayesnb.data.resident import ResidentTable
 from bayesnb.data.table import Table
 from bayesnb.errors import InputError
 
@@ -20,9 +24,10 @@ _RESHAPE = (
 )
 
 
-def as_table(X: Any) -> Table:
+def as_table(X: Any, device: Device | None = None) -> Table:
+    """A caller that can work on a device names the user's choice of one. Then a JAX array stays where it is."""
     with whole_characters("X"):
-        table = X if isinstance(X, Table) else _wrap(X)
+        table = X if isinstance(X, Table) else _wrap(X, device)
     shape = (table.n_rows, len(table.columns))
     if shape[0] == 0:
         raise InputError(f"X has no rows (shape={shape}). Check the filter or the file that it came from.")
@@ -35,12 +40,14 @@ def is_partitioned(X: Any) -> bool:
     return hasattr(type(X), "__dask_graph__")
 
 
-def _wrap(X: Any) -> Table:
+def _wrap(X: Any, device: Device | None) -> Table:
     if is_partitioned(X):
         raise InputError("Only fitting and the predict methods take a Dask table. Pass a part, such as X.head(1000).")
     if sparse.issparse(X):
         return _from_sparse(X)
-    X = in_pandas(X)
+    X = imported(in_pandas(X))
+    if device is not None and is_of_jax(X) and (resident := ResidentTable.of(X, device)):
+        return resident
     if (records := as_records(X)) is not None:
         return from_records(records)
     if isinstance(X, pd.Series):
@@ -84,7 +91,7 @@ def _from_sparse(X: Any) -> Table:
 def _from_array(X: Any) -> Table:
     if np.ma.isMaskedArray(X):
         X = np.ma.filled(X.astype(float if X.dtype.kind in "biuf" else object), np.nan)
-    array = np.asarray(X)
+    array = np.asarray(X, np.float32 if is_of_jax(X) and X.dtype.kind == "V" else None)
     _refuse_complex(array.dtype)
     array = array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
     if array.dtype.names:

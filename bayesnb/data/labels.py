@@ -7,7 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import DataConversionWarning
 
-from bayesnb.backend.arrays import Array
+from bayesnb.backend import resident
+from bayesnb.backend.arrays import Array, namespace
+from bayesnb.backend.deferred import is_of_jax, jax
+from bayesnb.backend.resident import by_shard, imported, rows_of
 from bayesnb.counting import Membership
 from bayesnb.data.foreign import in_pandas, plainly_typed, whole_characters
 from bayesnb.data.table import Table, factorise, plain_values
@@ -61,6 +64,9 @@ class Labelled(NamedTuple):
         """Rows of weight zero are gone, as if they had been deleted. If they are kept, they lose their labels."""
         if conventions.weights is not None:
             check_choice("weights", conventions.weights, WEIGHTINGS)
+        is_plain = sample_weight is None and not conventions.semi_supervised and not keep_weightless
+        if is_plain and (on_device := _resident_labels(table, y)):
+            return cls(table, on_device)
         series, table = _paired(table, y, sample_weight)
         weight = table.weight
         if weight is None or weight.all():
@@ -79,7 +85,7 @@ class Labelled(NamedTuple):
 
     @property
     def n_unlabelled(self) -> int:
-        return int(np.count_nonzero(self.labels.outcome < 0))
+        return 0 if is_of_jax(self.labels.outcome) else int(np.count_nonzero(self.labels.outcome < 0))
 
     def require_labels(self) -> None:
         if not self.labels.classes:
@@ -88,6 +94,11 @@ class Labelled(NamedTuple):
     def take(self, rows: Array) -> "Labelled":
         labels = self.labels._replace(outcome=self.labels.outcome[rows])
         return self._replace(table=self.table.take(rows), labels=labels)
+
+    def sample(self, rows: Array) -> "Labelled":
+        """A few of the rows, in rising order, for a look on the host."""
+        labels = self.labels._replace(outcome=np.asarray(rows_of(self.labels.outcome, rows)))
+        return self._replace(table=self.table.sample(rows), labels=labels)
 
     def with_labels(self) -> "Labelled":
         return self.take(np.flatnonzero(self.labels.outcome >= 0)) if self.n_unlabelled else self
@@ -112,11 +123,12 @@ class Labelled(NamedTuple):
     def tally(self, like: Tally) -> Tally:
         """The labelled rows, read as those of another tally were."""
         rows = self.with_labels()
-        return Tally.of(like.encode(rows.table), self.labels.classes, rows.membership())
+        return like.like(rows.table, self.labels.classes, rows.membership())
 
     def outcome_among(self, classes: Sequence[Hashable]) -> Array:
         """Each row's index into these classes, or −1."""
-        return np.append(places(self.labels.classes, classes), -1)[self.labels.outcome]
+        index = np.append(places(self.labels.classes, classes), -1)
+        return by_shard(lambda outcome: namespace(outcome).take(index, outcome), self.labels.outcome)
 
     def membership(self, classes: Sequence[Hashable] | None = None) -> Membership:
         """Among these rows' own classes, or among a fitted model's. Every row must have a label."""
@@ -131,10 +143,22 @@ class Labelled(NamedTuple):
 
     def membership_in(self, tally: Tally) -> Membership:
         """The training rows' places in their tally. A row that the fit left out has weight zero."""
-        outcome, weight = self.outcome_among(tally.classes), self.table.weight
+        outcome, weight = np.asarray(self.outcome_among(tally.classes)), self.table.weight
         if (outcome < 0).any():
             weight = (outcome >= 0) * (1.0 if weight is None else weight)
-        return Membership(np.maximum(outcome, 0), weight, len(tally.classes), tally.is_sampled)
+        return Membership(outcome.clip(min=0), weight, len(tally.classes), tally.is_sampled)
+
+
+def _resident_labels(table: Table, y: Any) -> Labels | None:
+    """Labels that lie on a device, as the rows do, are encoded there unless some are missing."""
+    if table.executor.home is None or not is_of_jax(y := imported(in_pandas(y))) or y.shape != (table.n_rows,):
+        return None
+    with table.executor.scope():
+        if (y != y).any():
+            return None
+        values = np.sort(resident.distinct(y))
+        _check_classes(values.tolist(), len(y))
+        return Labels(tuple(values.tolist()), by_shard(lambda part: resident.places(part, values), y), values.dtype.str)
 
 
 def _near_twins(labels: Sequence[Hashable]) -> list[str]:
@@ -196,7 +220,7 @@ def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
 def as_series(y: Any, n_rows: int) -> pd.Series:
     if isinstance(y, str):
         raise InputError(f"y must hold the labels, not a column's name. Pass X.drop(columns={y!r}) and X[{y!r}].")
-    y = in_pandas(y)
+    y = imported(in_pandas(y))
     if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
         y = y.iloc[:, 0]
     if y is None:
@@ -276,3 +300,12 @@ def label_array(classes: Sequence[Hashable], dtype: str | None) -> np.ndarray:
         return pd.Index(classes).to_numpy(dtype)
     kinds = set(map(type, classes))
     return np.array(classes) if kinds in ({bool}, {int}, {float}) else as_objects(classes)
+
+
+def labels_at(classes: np.ndarray, index: Array) -> Array:
+    """On the device where `index` lies, if JAX's types hold the labels."""
+    if is_of_jax(index) and classes.dtype.kind in "biuf":
+        narrow = classes.astype(jax.dtypes.canonicalize_dtype(classes.dtype))
+        if (narrow == classes).all():
+            return by_shard(lambda part: namespace(part).take(narrow, part), index)
+    return classes[np.asarray(index)]

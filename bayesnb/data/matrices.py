@@ -64,7 +64,7 @@ class ArrayTable(Table):
         values: list[dict[int, Any]] = [{} for _ in columns]
         for cell in np.flatnonzero(in_use).tolist():
             values[cell // span][cell % span] = cell % span + low - 1
-        return Coded(codes, values, [False] * len(columns))
+        return Coded(lambda rows: codes[:, rows], values, [False] * len(columns))
 
 
 class SparseTable(Table):

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from bayesnb.backend.device import Device
 from bayesnb.data.foreign import whole_characters
 from bayesnb.data.guess import DROP, Guess, guess_families
 from bayesnb.data.inputs import as_table
@@ -20,7 +21,6 @@ from bayesnb.encoding.order import in_order
 from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError, listed, warn
 from bayesnb.families import Family
-from bayesnb.model.tally import Encoded
 from bayesnb.priors.options import fingerprint
 
 type Features = str | Family | Mapping[Any, str | Family] | None
@@ -107,13 +107,10 @@ class Schema:
         choices = {column: guess.family for column, guess in shown}
         return [*lines, f"To keep this choice without the notice, or to change it: features={choices!r}"]
 
-    def encode(self, table: Table) -> list[Encoded]:
-        return [Encoded(family, *family.encoder(columns, table)) for family, columns in self.groups]
-
-    def read(self, X: Any, owner: str = "the model") -> Table:
+    def read(self, X: Any, owner: str = "the model", device: Device | None = None) -> Table:
         """New rows under this schema's names. A row given as a mapping may leave out what is unknown."""
         if not self.named or (records := as_records(X)) is None:
-            return self.align(as_table(X), owner)
+            return self.align(as_table(X, device), owner)
         keys = dict.fromkeys(key for record in records for key in record)
         if not self.implied and (strange := [key for key in keys if key not in self.families]):
             self._refuse_misspelt(strange, [column for column in self.used if column not in keys])

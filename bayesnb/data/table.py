@@ -13,8 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from bayesnb.backend.arrays import Array
-from bayesnb.backend.executor import ON_HOST
+from bayesnb.backend.arrays import Array, namespace
+from bayesnb.backend.deferred import is_of_jax
+from bayesnb.backend.device import Device
+from bayesnb.backend.executor import ON_HOST, Executor
+from bayesnb.backend.kernels import kernel
 from bayesnb.backend.threads import blocks_within, in_threads, workers_for
 from bayesnb.data import dates
 from bayesnb.data.foreign import encode_strings, whole_characters
@@ -33,6 +36,7 @@ class Table(ABC):
     """Columns are found by name, and a table without names has the names 0, 1, 2, …"""
 
     weight: Array | None = None
+    executor: Executor = ON_HOST
     # Whether the weights are sampling weights, as opposed to counts.
     is_sampled = False
     # The column that is y itself, if the user left it in.
@@ -61,8 +65,33 @@ class Table(ABC):
         """Some of the rows, which keep their labels."""
         table = type(self)(self._rows(rows), self.columns, self.index[rows], named=self.named)
         table.weight, table.target = None if self.weight is None else self.weight[rows], self.target
-        table.is_sampled, table.implied = self.is_sampled, self.implied
+        table.is_sampled, table.implied, table.executor = self.is_sampled, self.implied, self._executor_of(table)
         return table
+
+    def _executor_of(self, part: Self) -> Executor:
+        return self.executor
+
+    def sample(self, rows: Array) -> "Table":
+        """A few of the rows, in rising order, for a look on the host."""
+        return self.take(rows).on(ON_HOST)
+
+    def on_host(self) -> "Table":
+        """For work that has no kernel."""
+        return self if self.executor.home is None else self.sample(np.arange(self.n_rows))
+
+    def on(self, executor: Executor) -> Self:
+        table = copy.copy(self)
+        table.executor = executor
+        return table
+
+    def as_given(self, result: Array) -> Array:
+        """A result for each row, in the type that a user who gave this table expects."""
+        return result
+
+    def placed(self, device: Device, operations: float) -> Self:
+        """With the executor that suits so many operations for each row."""
+        executor = Executor.for_work(device, operations * self.n_rows)
+        return self if executor == self.executor else self.on(executor)
 
     def weighted(self, weight: Array | None, *, is_sampled: bool = False) -> Self:
         table = copy.copy(self)
@@ -77,18 +106,16 @@ class Table(ABC):
     def extremes(self, positions: Sequence[int]) -> Array:
         """Each column's lowest value, and each one's highest."""
         floats = self.floats(positions)
-
-        def of_chunk(rows: slice) -> Array:
-            x = floats(rows)
-            return np.array([_down_columns(np.fmin, x), -_down_columns(np.fmax, x)])
-
-        found: Array = ON_HOST.reduce(of_chunk, np.minimum, self.n_rows, len(positions), 32 * len(positions))
+        executor, width = ON_HOST if self.executor.home is None else self.executor, len(positions)
+        found: Array = executor.reduce(
+            lambda rows, _: _extremes(floats(rows)), np.minimum, self.n_rows, width, 32 * width
+        )
         self._bounded.update(compress(positions, (found >= -MAX_MAGNITUDE).all(axis=0)))
         return found * [[1], [-1]]
 
     def renamed(self, columns: Sequence[Column]) -> Self:
         table = type(self)(self.data, columns, self.index, named=self.named)
-        return table.weighted(self.weight, is_sampled=self.is_sampled)
+        return table.weighted(self.weight, is_sampled=self.is_sampled).on(self.executor)
 
     @cached_property
     def position_of(self) -> dict[Column, int]:
@@ -109,7 +136,7 @@ class Table(ABC):
             bad = excludes(values)
             if bad.any():
                 first = int(np.argmax(bad))
-                self.refuse(*locate(first), values.flat[first], explanation)
+                self.refuse(*locate(first), np.asarray(values).flat[first], explanation)
 
     def numbers(self, columns: Sequence[Column], support: Support | None = None) -> Reader:
         floats = self.floats(positions := self.positions(columns))
@@ -153,7 +180,11 @@ class Table(ABC):
             dict(enumerate(as_levels(distinct), start=1)) | ({} if codes.all() else {0: None})
             for codes, distinct in found
         ]
-        return Coded(np.stack([codes for codes, _ in found]), values, [self.is_declared(p) for p in positions])
+        return Coded(self._stacked([codes for codes, _ in found]), values, [self.is_declared(p) for p in positions])
+
+    def _stacked(self, codes: Sequence[Array]) -> Reader:
+        stacked = np.stack(codes)
+        return lambda rows: stacked[:, rows]
 
     def is_ordered(self, position: int) -> bool:
         return False
@@ -197,6 +228,14 @@ class Table(ABC):
         return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
 
 
+@kernel
+def _extremes(x: Array) -> Array:
+    """The lowest values, and minus the highest."""
+    if is_of_jax(x):
+        return namespace(x).where(x == x, namespace(x).stack([x, -x]), np.inf).min(axis=1)
+    return np.array([_down_columns(np.fmin, x), -_down_columns(np.fmax, x)])
+
+
 def _down_columns(extreme: np.ufunc, x: Array) -> Array:
     """NumPy is slow over short rows, so several are laid end to end first."""
     at_once = min(1024 // x.shape[1], len(x) // 64)
@@ -207,6 +246,8 @@ def _down_columns(extreme: np.ufunc, x: Array) -> Array:
 
 
 def _too_large(values: Array) -> Array | np.bool_:
+    if is_of_jax(values):
+        return abs(values) > min(MAX_MAGNITUDE, float(np.finfo(values.dtype).max))
     # Two passes that allocate nothing clear nearly every table.
     extremes = np.fmin.reduce(values, axis=None, initial=0), np.fmax.reduce(values, axis=None, initial=0)
     return np.False_ if max(map(abs, extremes)) <= MAX_MAGNITUDE else np.abs(values) > MAX_MAGNITUDE

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from bayesnb.backend.arrays import Array
+from bayesnb.backend.arrays import Array, namespace
+from bayesnb.backend.resident import rows_of
 from bayesnb.data.dates import look_like_dates
 from bayesnb.data.frames import holds_numbers, parse_numbers
 from bayesnb.data.shapes import are_bells, sample_rows
@@ -63,7 +64,9 @@ class Traits:
 
     def _copies(self, rows: Array) -> int:
         """A count of k is k copies, and copies are repeats."""
-        return int(np.count_nonzero(rows) if self.table.copies is None else self.table.copies @ rows)
+        return int(
+            namespace(rows).count_nonzero(rows) if self.table.copies is None else self.table.copies @ np.asarray(rows)
+        )
 
     @property
     def is_nearly_empty(self) -> bool:
@@ -160,7 +163,7 @@ class Traits:
     def is_bell(self) -> bool:
         if not len(self.values):
             return False
-        sample = np.append(np.nan, self.values)[self.codes[sample_rows(self.table)]]
+        sample = np.append(np.nan, self.values)[np.asarray(rows_of(self.codes, sample_rows(self.table)))]
         extremes = self.values.min(keepdims=True), self.values.max(keepdims=True)
         return bool(are_bells(sample[:, None], *extremes, may_repeat=np.ones(1, dtype=bool))[0])
 

@@ -5,6 +5,8 @@ from typing import Any, Literal
 import numpy as np
 
 from bayesnb.backend.arrays import Array, evenly_spaced
+from bayesnb.backend.resident import imported
+from bayesnb.data.foreign import in_pandas
 from bayesnb.data.matrices import SparseTable
 from bayesnb.data.table import Table
 from bayesnb.errors import InputError
@@ -23,7 +25,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if sample_weight is None:
         return None
     try:
-        weight = np.asarray(sample_weight, dtype=float)
+        weight = np.asarray(imported(in_pandas(sample_weight)), dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(f"sample_weight must hold numbers: {error}.") from None
     weight = np.full(n_rows, weight) if weight.ndim == 0 else weight
@@ -80,6 +82,6 @@ def _log_possible_rows(table: Table) -> float:
     """Of all combinations of the values that some of the rows show."""
     if isinstance(table, SparseTable):
         return len(table.columns) * np.log(2)
-    some = table.take(evenly_spaced(min(table.n_rows, _GLANCE), table.n_rows))
+    some = table.sample(evenly_spaced(min(table.n_rows, _GLANCE), table.n_rows))
     found = some.factorise_all(range(min(len(table.columns), _GLANCE)))
     return sum(np.log(max(len(distinct), 1)) for _, distinct in found)

@@ -8,7 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array
+from bayesnb.backend.arrays import Array, Values, namespace, rounded_up
+from bayesnb.backend.kernels import kernel
+from bayesnb.conjugate.tables import Tables
 from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.levels import Tabular
 from bayesnb.encoding.source import Column, Reader, Source
@@ -26,14 +28,8 @@ class Bins(Tabular):
         return cls(columns, tuple(map(Intervals, edges)), tuple(edges), n_bins)
 
     def read(self, source: Source) -> Reader:
-        numbers, starts = source.numbers(self.columns), self.tables.starts
-
-        def bins(rows: slice) -> Array:
-            x = numbers(rows).T
-            cells = np.stack([np.searchsorted(edges[1:-1], x[j], "right") for j, edges in enumerate(self.edges)])
-            return np.where(np.isnan(x) | (self.tables.sizes == 0)[:, None], -1, cells + starts[:, None]).T
-
-        return bins
+        numbers = source.numbers(self.columns)
+        return lambda rows: _bins(x := numbers(rows), [rounded_up(own[1:-1], x) for own in self.edges], self.tables)
 
     def extended(self, source: Source) -> tuple[Encoder, Reader]:
         edges = [
@@ -69,8 +65,15 @@ class Bins(Tabular):
         return rng.uniform(self.edges[j][level], self.edges[j][level + 1])
 
 
+@kernel
+def _bins(x: Values, edges: Sequence[Array], tables: Tables) -> Values:
+    xp = namespace(x)
+    cells = xp.stack([xp.searchsorted(own, column, "right") for own, column in zip(edges, x.T, strict=True)])
+    return xp.where(xp.isnan(x.T) | (tables.sizes == 0)[:, None], -1, cells + tables.starts[:, None]).T
+
+
 def _edges_of(column: Column, source: Source, n_bins: int) -> Array:
-    x = source.numbers([column])(slice(0, source.n_rows))[:, 0]
+    x = np.asarray(source.numbers([column])(slice(0, source.n_rows)), float)[:, 0]
     present = ~np.isnan(x)
     if source.weight is None:
         return even_edges(*np.unique(x[present], return_counts=True), n_bins)

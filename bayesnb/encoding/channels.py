@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from bayesnb.backend.arrays import Terms
+from bayesnb.backend.arrays import Terms, namespace
 from bayesnb.encoding.levels import Tabular
 from bayesnb.encoding.source import Column
 
@@ -23,7 +21,8 @@ class Channelled(Tabular):
 
     def by_column(self, terms: Terms) -> Terms:
         """From a term for each table."""
-        summed = np.zeros((len(terms), len(self.columns), terms.shape[2]))
+        xp = namespace(terms)
+        summed = [xp.zeros(terms.shape[::2])] * len(self.columns)
         for table, (column, _) in enumerate(self.channels):
-            summed[:, column] += terms[:, table]
-        return summed
+            summed[column] = summed[column] + terms[:, table]
+        return xp.stack(summed, axis=1)

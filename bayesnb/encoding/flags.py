@@ -13,7 +13,7 @@ from bayesnb.encoding.source import Column, Reader, Source, Support
 from bayesnb.limits import check_array_size
 
 _ZERO_OR_ONE = Support(
-    lambda x: (x != 0) & (x != 1) & ~np.isnan(x),
+    lambda x: (x != 0) & (x != 1) & (x == x),
     "The bernoulli family takes only 0 and 1. To read any positive count as 1, use Bernoulli(threshold=0).",
 )
 _NOT_NEGATIVE = Support(lambda x: x < 0, "A count cannot be negative. For numbers of either sign use 'binned'.")
@@ -54,7 +54,7 @@ class Flags(Encoder):
         def flags(rows: slice) -> Indicators:
             cells = counts(rows)
             return Indicators(
-                with_values(cells, cells.data > (self.threshold or 0)), with_values(cells, np.isnan(cells.data))
+                with_values(cells, cells.data > (self.threshold or 0)), with_values(cells, cells.data != cells.data)
             )
 
         return flags

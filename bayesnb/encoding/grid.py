@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, Values
+from bayesnb.backend.arrays import Array, Values, namespace, rounded_up
+from bayesnb.backend.kernels import kernel
 from bayesnb.conjugate.histograms import Histogram, truncated
 from bayesnb.encoding.base import CONSTANT
 from bayesnb.encoding.bins import Intervals
@@ -41,10 +42,17 @@ class Ruler(NamedTuple):
         edges = _edges(values, mass, n_cells)
         return cls(np.unique(truncated(edges, histogram.dropped_bits)), spikes)
 
+    def for_values(self, x: Array) -> Self:
+        """In their precision, with every value in the cell that it has in float64."""
+        if x.dtype == self.edges.dtype:
+            return self
+        outward = np.array([1, 1, -1], x.dtype)
+        return type(self)(rounded_up(self.edges, x), outward * rounded_up(outward * self.spikes, x))
+
     def cells(self, x: Array) -> list[Array]:
         """In the spikes' table if there is one, whose last cell is all other values, and then in the grid's."""
         # Nothing here branches, since a search or a mask costs several times as much. Or-ing with −1 gives −1.
-        passed, gaps = (x >= self.edges[1:-1, None]).view(np.uint8), -np.isnan(x).view(np.int8)
+        passed, gaps = (x >= self.edges[1:-1, None]).view(np.uint8), -(x != x).view(np.int8)
         cell = passed.sum(axis=0, dtype=np.min_scalar_type(len(passed))).astype(np.int16) - (not len(self.edges)) | gaps
         if not len(self.spikes):
             return [cell]
@@ -54,6 +62,13 @@ class Ruler(NamedTuple):
             spike -= is_spike * np.int16(len(self.spikes) - index)
             cell |= -is_spike.view(np.int8)
         return [spike, cell]
+
+
+@kernel
+def _cells(x: Values, rulers: Sequence[Ruler], starts: Array) -> Values:
+    by_column = zip(rulers, x.T.copy(), strict=True)
+    own = namespace(x).stack([cells for ruler, column in by_column for cells in ruler.cells(column)])
+    return ((own + starts[:, None]) | (own >> 15)).T
 
 
 def spikes_among(mass: Array) -> Array:
@@ -95,14 +110,8 @@ class Grid(Channelled):
         return cls(columns, tuple(levels), tuple(channels), tuple(rulers))
 
     def read(self, source: Source) -> Reader:
-        numbers, starts = source.numbers(self.columns), self.tables.starts[:, None]
-
-        def cells(rows: slice) -> Values:
-            by_column = zip(self.rulers, np.ascontiguousarray(numbers(rows).T), strict=True)
-            own = np.stack([cells for ruler, x in by_column for cells in ruler.cells(x)])
-            return ((own + starts) | (own >> 15)).T
-
-        return cells
+        numbers, starts = source.numbers(self.columns), self.tables.starts
+        return lambda rows: _cells(x := numbers(rows), [ruler.for_values(x) for ruler in self.rulers], starts)
 
     @cached_property
     def log_offset(self) -> Array:

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesnb.backend.arrays import Array, PerRow, Values, append_zero
+from bayesnb.backend.kernels import kernel
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.tables import Tables
 from bayesnb.encoding.base import CONSTANT, Encoder
@@ -134,7 +135,7 @@ class Levels(Tabular):
             offsets.append([len(lookup)])
             lookup += cells
         cell_at, start = np.array(lookup, dtype=np.intp), np.array(offsets, dtype=np.intp)
-        return lambda rows: cell_at.take(coded.codes[:, rows] + start).T
+        return lambda rows: _cells(coded.codes(rows), start, cell_at)
 
     def merge(self, ours: Any, other: Self, theirs: Any) -> tuple[Self, Any]:
         if (self.levels, self.n_declared) == (other.levels, other.n_declared):
@@ -165,6 +166,11 @@ class Levels(Tabular):
                 )
             levels.append(ours)
         return replace(self, levels=tuple(levels))
+
+
+@kernel
+def _cells(codes: Array, start: Array, cell_at: Array) -> Values:
+    return cell_at.take(codes + start).T
 
 
 class OrderedLevels(Levels):

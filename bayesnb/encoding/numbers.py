@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, PerColumn
+from bayesnb.backend.arrays import Array, PerColumn, namespace
 from bayesnb.conjugate.histograms import EXACT_VALUES
 from bayesnb.encoding.base import CONSTANT, Encoder
 from bayesnb.encoding.source import Column, Reader, Source, Support
@@ -37,7 +37,7 @@ class Numbers(Encoder):
 
 class WholeNumbers(Numbers):
     support = Support(
-        lambda x: (x < 0) | (x > np.floor(x)),
+        lambda x: (x < 0) | (x > namespace(x).floor(x)),
         "This family takes only whole numbers from 0 up. Use 'lognormal', 'binned' or 'gaussian'.",
     )
 

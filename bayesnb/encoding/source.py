@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from bayesnb.backend.arrays import Array
+from bayesnb.backend.executor import Executor
 
 type Column = Hashable
 # An encoder's form of some rows: a dense array, a sparse one, or a tuple of those.
@@ -27,7 +28,7 @@ class Support(NamedTuple):
 class Coded(NamedTuple):
     """Columns as small integers."""
 
-    codes: Array  # (column, row); 0 is a gap
+    codes: Reader  # gives (column, row); 0 is a gap
     values: list[dict[int, Hashable]]  # for each column, what the codes in use stand for; a gap is None
     declared: list[bool]  # whether the column's type lists its levels, and so their order
 
@@ -35,8 +36,10 @@ class Coded(NamedTuple):
 class Source(Protocol):
     n_rows: int
     weight: Array | None
+    # Where its rows are worked on. If they lie on a device, so does all that is read from them.
+    executor: Executor
 
-    def take(self, rows: Array) -> Self: ...
+    def take(self, rows: Array | slice) -> Self: ...
 
     def numbers(self, columns: Sequence[Column], support: Support | None = None) -> Reader:
         """Float64 arrays (row, column), in which a gap is NaN."""

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from bayesnb.backend.arrays import ROUNDING, Array
+from bayesnb.backend.arrays import ROUNDING, Array, namespace
 from bayesnb.backend.sparse import Sparse, row_range, with_values
 from bayesnb.backend.threads import core_count, in_threads, row_blocks
 from bayesnb.conjugate.dirichlet import Counts
@@ -69,13 +69,31 @@ class WordCounts(Documents):
         def without_gaps(rows: slice) -> Sparse:
             cells = counts(rows)
             # A stored zero would meet log 0 under MLE.
-            return cells if cells.data.min(initial=1) > 0 else with_values(cells, np.nan_to_num(cells.data))
+            return (
+                cells
+                if cells.data.min(initial=1) > 0
+                else with_values(cells, namespace(cells.data).nan_to_num(cells.data))
+            )
 
         return without_gaps
 
     def decode(self, rng: np.random.Generator, drawn: Mapping[int, Sparse], n_rows: int) -> dict[Column, Array]:
         check_array_size("The simulated counts", "Ask for fewer rows.", rows=n_rows, columns=len(self.columns))
         return dict(zip(self.columns, drawn[0].toarray().T, strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class ReadAlready(Documents):
+    """The documents of one table."""
+
+    cells: Sparse
+
+    @property
+    def words(self) -> Sequence[Hashable]:
+        return range(self.cells.shape[1])
+
+    def read(self, source: Source) -> Reader:
+        return functools.partial(row_range, self.cells)
 
 
 @dataclass(frozen=True, eq=False)

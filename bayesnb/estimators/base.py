@@ -14,10 +14,11 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from bayesnb.analysis.names import Namer
+from bayesnb.backend.deferred import is_of_jax
 from bayesnb.backend.device import Device
 from bayesnb.data.costs import cost_matrix
 from bayesnb.data.inputs import is_partitioned
-from bayesnb.data.labels import Conventions, Labelled, label_array, require_comparable
+from bayesnb.data.labels import Conventions, Labelled, label_array, labels_at, require_comparable
 from bayesnb.data.table import Table
 from bayesnb.data.weights import Weighting
 from bayesnb.errors import InputError, announce, listed
@@ -29,8 +30,7 @@ from bayesnb.inference.predictor import Predictor, in_blocks, probabilities
 from bayesnb.priors.options import check_number, check_whole
 from bayesnb.training import Recipe
 
-# Levels and words are encoded for a whole table at once. A longer one goes piece by piece to bound the memory,
-# except to an accelerator, which is chosen by the size of the job.
+# Levels and words are encoded for a whole table at once. A longer one goes piece by piece to bound the memory.
 _ENCODED_AT_ONCE = 2**21
 
 
@@ -41,13 +41,27 @@ class Classifier[P: Predictor](PerRowMixin, ClassifierMixin, BaseEstimator):
     chains: int
     warmup: int | None
     target_accept: float | None
-    device: Device | str | None
+    device: Any
     random_state: Any
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+    def _portable(self) -> Self:
+        """One of JAX's own devices can be neither copied nor saved, but a `Device` can stand for it."""
+        if not is_of_jax(self.device, "Device"):
+            return self
+        twin = object.__new__(type(self))
+        twin.__dict__ = vars(self) | {"device": Device.of(self.device)}
+        return twin
+
+    def __sklearn_clone__(self) -> Self:
+        return BaseEstimator.__sklearn_clone__(self._portable())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return BaseEstimator.__getstate__(self._portable())
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fitted" in vars(self)
@@ -111,7 +125,7 @@ class Classifier[P: Predictor](PerRowMixin, ClassifierMixin, BaseEstimator):
         if is_partitioned(X):
             return self._lazily(X, "predict", pd.Series(classes)[:0], costs)
         proba = self.predict_proba(X)
-        return classes[proba.argmax(axis=1) if matrix is None else (proba @ matrix).argmin(axis=1)]
+        return labels_at(classes, proba.argmax(axis=1) if matrix is None else (proba @ matrix).argmin(axis=1))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, on the rows that have a label."""
@@ -134,14 +148,15 @@ class Classifier[P: Predictor](PerRowMixin, ClassifierMixin, BaseEstimator):
     def _predict(self, X: Any, finish: Callable[..., np.ndarray]) -> np.ndarray:
         if is_partitioned(X):
             return self._lazily(X, "_predict", pd.DataFrame(columns=self._class_names(), dtype=float), finish)
-        predictor, table = self._read(X)
-        if table.n_rows <= _ENCODED_AT_ONCE or predictor.device.accelerated:
-            return finish(predictor, table.n_rows, predictor.log_joint(table))
+        predictor, table = self._read(X, on_device=True)
+        table = table.placed(predictor.device, predictor.width * len(predictor.classes))
+        if table.n_rows <= _ENCODED_AT_ONCE or table.executor.home is not None:
+            return table.as_given(finish(predictor, table, predictor.log_joint(table)))
 
         def joint(rows: slice) -> np.ndarray:
             return predictor.log_joint(table.take(rows))(slice(0, rows.stop - rows.start))
 
-        return finish(predictor, table.n_rows, joint)
+        return finish(predictor, table, joint)
 
     def _class_names(self) -> list[str]:
         """Parquet takes only strings as the names of columns."""
@@ -158,12 +173,12 @@ class Classifier[P: Predictor](PerRowMixin, ClassifierMixin, BaseEstimator):
         """Write the model to a file that `bayesnb.load` opens. A failed write leaves an earlier file whole."""
         from bayesnb.storage import Saved, write
 
-        write(path, Saved(type(self).__name__, self.get_params(deep=False), self._state))
+        write(path, Saved(type(self).__name__, self._portable().get_params(deep=False), self._state))
 
-    def _read(self, X: Any) -> tuple[P, Table]:
+    def _read(self, X: Any, *, on_device: bool = False) -> tuple[P, Table]:
         """A `Table` comes from within the package, where its doubts have been told already."""
         fitted = self._state
-        table = fitted.schema.read(X, type(self).__name__)
+        table = fitted.schema.read(X, type(self).__name__, fitted.predictor.device if on_device else None)
         if not isinstance(X, Table):
             announce(fitted.familiar.doubts(table))
         return fitted.predictor, table

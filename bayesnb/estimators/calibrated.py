@@ -8,7 +8,6 @@ import pandas as pd
 
 from bayesnb.analysis import effects
 from bayesnb.analysis.intervals import DEFAULT_PROB
-from bayesnb.backend.device import Device
 from bayesnb.calibration.choices import MAX_PAIRS, Pairs
 from bayesnb.calibration.model import model, prior_arguments
 from bayesnb.calibration.predictor import Calibrated
@@ -51,7 +50,7 @@ class CalibratedNaiveBayes(Classifier[Calibrated]):
     draws, chains, warmup, target_accept
         Draws for each chain, and NUTS's settings. None suits a setting to the model.
     device
-        "cpu", "gpu", "tpu" or a `Device`, for NUTS. By default it is JAX's own choice.
+        As for `NaiveBayes`.
     random_state
         The seed of the posterior draws. The mode does not depend on it.
     """
@@ -69,7 +68,7 @@ class CalibratedNaiveBayes(Classifier[Calibrated]):
         chains: int = 4,
         warmup: int | None = None,
         target_accept: float | None = None,
-        device: Device | str | None = None,
+        device: Any = None,
         random_state: Any = None,
     ) -> None:
         self.method = method

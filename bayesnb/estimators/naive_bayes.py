@@ -9,7 +9,6 @@ from sklearn.base import clone
 
 from bayesnb import training
 from bayesnb.analysis.arguments import arguments_for
-from bayesnb.backend.device import Device
 from bayesnb.data.labels import Conventions, Labelled
 from bayesnb.data.schema import Features
 from bayesnb.data.weights import Weighting
@@ -55,7 +54,7 @@ class NaiveBayes(InspectableClassifier):
     draws, chains, warmup, target_accept
         Draws for each chain, and NUTS's settings. None suits a setting to the model.
     device
-        "cpu", "gpu", "tpu" or a `Device`. By default it is JAX's own choice.
+        "cpu", "gpu", "tpu", one of `jax.devices()` or a `Device`. By default the size of the work decides.
     random_state
         The seed of the posterior draws.
     """
@@ -75,7 +74,7 @@ class NaiveBayes(InspectableClassifier):
         chains: int = 4,
         warmup: int | None = None,
         target_accept: float | None = None,
-        device: Device | str | None = None,
+        device: Any = None,
         random_state: Any = None,
     ) -> None:
         self.method = method
@@ -192,7 +191,7 @@ class NaiveBayes(InspectableClassifier):
         """
         fit = self._fit
         fit.require_closed_form("loo_proba", "Use sklearn.model_selection.cross_val_predict.")
-        table, counts = self._state.schema.read(X, "NaiveBayes"), fit.joint.tally.class_counts
+        table, counts = self._state.schema.read(X, "NaiveBayes", fit.device), fit.joint.tally.class_counts
         conventions = self._conventions(fitted=True)._replace(weights=self.weights_ or "counts")
         membership = Labelled.of(table, y, sample_weight, conventions, keep_weightless=True).membership_in(
             fit.joint.tally
@@ -202,4 +201,5 @@ class NaiveBayes(InspectableClassifier):
                 f"These are not the training rows: their classes weigh {membership.counts().tolist()}, and the "
                 f"model's {counts.tolist()}. Pass the X, y and sample_weight of the fit, or use predict_proba."
             )
-        return probabilities(fit, table.n_rows, left_out_joint(fit, table, membership))
+        table = table.placed(fit.device, 4 * fit.width * len(fit.classes))
+        return table.as_given(probabilities(fit, table, left_out_joint(fit, table, membership)))

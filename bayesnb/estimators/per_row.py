@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class PerRowMixin:
     """Results keep the index of X. `draws` is how many posterior draws to use, by default 1,000."""
 
-    _read: Callable[[Any], tuple[Any, Table]]
+    _read: Callable[..., tuple[Any, Table]]
     _state: Any
 
     def sample_proba(self, X: Any, draws: int | None = None) -> "xr.DataArray":
@@ -43,7 +43,7 @@ class PerRowMixin:
         return rows.explain(*self._read(X))
 
     def _read_for_intervals(self, X: Any) -> tuple[Any, Table]:
-        read = self._read(X)
+        read = self._read(X, on_device=True)
         if not isinstance(X, Table):
             self._state.audit.tell_once()
         return read

@@ -91,6 +91,10 @@ class Family(ABC):
     def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Encoder, Reader]:
         """An encoder that knows the table's levels, edges or words, and its reader."""
 
+    def rows_at_once(self, columns: Sequence[Column], source: Source, known: Any) -> int:
+        """How many rows to encode next. `known` is the encoder of those before, if there are any."""
+        return source.n_rows
+
     @abstractmethod
     def count(self, encoder: Any, cells: Cells, membership: Membership) -> Statistics: ...
 
@@ -114,6 +118,8 @@ class Likelihood[E: Encoder, S: Statistics, P](ABC):
     statistics: S
     prior: P
     context: Context
+    # Whether `left_out` takes cells that lie on a device.
+    leaves_out_on_device: ClassVar[bool] = False
 
     def __getstate__(self) -> dict[str, object]:
         """A pickle leaves out the caches."""
@@ -159,6 +165,10 @@ class Likelihood[E: Encoder, S: Statistics, P](ABC):
     def count(self, cells: Cells, membership: Membership) -> S:
         """The statistics of other rows, under this encoder."""
         return self.family.count(self.encoder, cells, membership)
+
+    def for_rows(self, source: Source) -> Self:
+        """A likelihood that scores these rows alike, perhaps with fewer parameters to draw."""
+        return self
 
     @property
     @abstractmethod

@@ -54,6 +54,10 @@ class Complement(Text):
             )
         return (Text if is_text else Multinomial).encoder(self, columns, source)
 
+    def rows_at_once(self, columns: Sequence[Column], source: Source, known: Any) -> int:
+        is_text = source.holds_text(columns[0])
+        return super().rows_at_once(columns, source, known) if is_text else source.n_rows
+
     def modelled(self, encoder: Any, counts: Counts, context: Context) -> tuple[Any, Counts]:
         encoder, counts = (Text if isinstance(encoder, Vocabulary) else Multinomial).modelled(
             self, encoder, counts, context

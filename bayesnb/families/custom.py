@@ -11,6 +11,7 @@ import numpy as np
 from bayesnb.backend.arrays import Array, PerRow, Terms, Values, namespace, next_power_of_two, pad_rows
 from bayesnb.backend.deferred import dist, is_distribution, jax, jnp
 from bayesnb.backend.device import HOST
+from bayesnb.backend.sparse import on_host
 from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.conjugate.rules import Rule
 from bayesnb.counting import Membership
@@ -72,14 +73,15 @@ class CustomFamily(Family):
         return [(column,) for column in columns]
 
     def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Numbers, Reader]:
-        x = source.numbers(columns)(slice(0, source.n_rows))
+        x = on_host(source.numbers(columns)(slice(0, source.n_rows)))
         with HOST.scope():
             names = tuple(self.priors(x[~np.isnan(x)]))
         return (encoder := Supported(columns, self, names)), encoder.read(source)
 
     def count(self, encoder: Numbers, cells: Values, membership: Membership) -> Rows:
-        present = ~np.isnan(cells[:, 0])
-        return Rows(cells[present, 0], membership.outcome[present].astype(np.intp), membership.copies[present])
+        x, outcome = on_host(cells)[:, 0], on_host(membership.outcome)
+        present = ~np.isnan(x) & (on_host(membership.copies) > 0)
+        return Rows(x[present], outcome[present].astype(np.intp), on_host(membership.copies)[present])
 
     def resolve_prior(self, encoder: Any, rows: Rows, context: Context) -> Scale:
         return Scale(rows.x)
@@ -101,6 +103,7 @@ class Supported(Numbers):
         return source.numbers(self.columns, Support(self._is_outside, explanation))
 
     def _is_outside(self, x: Values) -> Values:
+        x = on_host(x)
         with HOST.scope():
             return ~np.isnan(x) & ~np.asarray(
                 self.family.distribution(**dict.fromkeys(self.names, np.array(0.5))).support(x)

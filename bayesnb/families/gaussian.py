@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from bayesnb.backend.arrays import Array, PerRow, Shares, Terms, Values
+from bayesnb.backend.arrays import Array, PerRow, Shares, Terms, Values, namespace
 from bayesnb.backend.deferred import dist
 from bayesnb.backend.executor import ON_HOST
+from bayesnb.backend.sparse import on_host
 from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.conjugate.normal_gamma import LEAST_VARIANCE, Moments, NormalGamma
 from bayesnb.conjugate.rules import Rule
@@ -106,6 +107,7 @@ def default_prior(moments: Moments) -> NormalGamma:
 
 class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
     names = ("mean", "sd")
+    leaves_out_on_device = True
 
     def natural(self, parameters: Parameters, column: int) -> Parameters:
         return {"mean": parameters["mean"][..., column], "sd": parameters["precision"][..., column] ** -0.5}
@@ -144,7 +146,10 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
 
         def without(cells: Values, removed: Membership) -> tuple[Moments, Moments, Values]:
             """The moments of each cell's class and of its column without it, and whether it is an outlier in either."""
-            x, weight = np.nan_to_num(cells), ~np.isnan(cells) * removed.copies[:, None] * self.encoder.varies
+            x, weight = (
+                namespace(cells).nan_to_num(cells),
+                (cells == cells) * removed.copies[:, None] * self.encoder.varies,
+            )
             own = self.statistics.of_rows(removed.outcome)
             rest, pooled_rest = own.without(x, weight), pooled.without(x, weight)
             return (
@@ -153,8 +158,8 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
                 (rest.squares < _OUTLYING * own.squares) | (pooled_rest.squares < _OUTLYING * pooled.squares),
             )
 
-        def without_outliers(rows: slice) -> Moments:
-            cells, counted = read(rows), removal.counted.rows(rows)
+        def without_outliers(rows: slice, _: int) -> Moments:
+            cells, counted = on_host(read(rows)), removal.counted.rows(rows)
             is_out = without(cells, removal.removed.rows(rows))[2] | (counted.copies == 0)[:, None]
             return moments_of(np.where(is_out, np.nan, cells), counted)
 
@@ -166,16 +171,16 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
         def terms(rows: slice) -> Terms:
             cells, removed = read(rows), removal.removed.rows(rows)
             outcome, (rest, pooled_rest, is_outlier) = removed.outcome, without(cells, removed)
-            is_constant = pooled_rest.squares == 0
+            xp, is_constant = namespace(cells), pooled_rest.squares == 0
             if is_outlier.any():
                 others = recounted().of_rows(outcome)
-                rest = Moments(*np.where(is_outlier & np.isclose(others.n, rest.n, rtol=1e-9, atol=0), others, rest))
+                is_alone = is_outlier & xp.isclose(others.n, rest.n, rtol=1e-9, atol=0)
+                rest = Moments(*(xp.where(is_alone, *pair) for pair in zip(others, rest, strict=True)))
                 is_constant &= recounted().pooled().squares == 0
             prior = NormalGamma(*(field.take(outcome, axis=0) for field in self.prior))
             own = rule.density(Factor(prior, rest), self.kernel.at, student, pooled)
             result = with_own_class(of_others.terms(cells), outcome, own.log_density(cells))
-            result[is_constant] = 0
-            return result
+            return xp.where(is_constant[..., None], 0.0, result) if is_constant.any() else result
 
         return terms
 
@@ -183,10 +188,10 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
         return self.encoder.columns, information_by_simulation(self, draws, shares, self._quantiles)
 
     def _quantiles(self, parameters: Parameters, outcome: PerRow) -> Values:
-        """Evenly spaced quantiles, which need no NumPyro."""
+        """Evenly spaced quantiles, stretched to the variance that their missing tails would bring."""
         each = len(outcome) // len(self.context.classes)
         z = ndtri((np.arange(len(outcome)) % each + 0.5) / each)[:, None]
-        return parameters["mean"][outcome] + z * parameters["precision"][outcome] ** -0.5
+        return parameters["mean"][outcome] + z / (z.std() * np.sqrt(parameters["precision"]))[outcome]
 
     def usual_ranges(self) -> dict[Column, tuple[float, float]]:
         moments = self.statistics

@@ -132,6 +132,7 @@ class HurdleKernel(NamedTuple):
 
 class LogNormalLikelihood(NumericLikelihood[AmountStatistics, AmountPrior]):
     encoder: Amounts
+    leaves_out_on_device = True
 
     @cached_property
     def _signs(self) -> TableLikelihood:

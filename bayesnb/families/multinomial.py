@@ -6,7 +6,7 @@ is generated has a Poisson length, about its class's mean.
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -17,17 +17,20 @@ from bayesnb.backend.deferred import dist, jnp
 from bayesnb.backend.sparse import Entries, Sparse, row_of_entry, row_sums
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Parameters
-from bayesnb.conjugate.rules import Rule
+from bayesnb.conjugate.rules import Rule, between_counts
 from bayesnb.conjugate.tables import Tables
 from bayesnb.counting import Membership, sums_of
 from bayesnb.encoding.source import Column, Reader, Source
-from bayesnb.encoding.words import Documents, WordCounts
+from bayesnb.encoding.words import Documents, ReadAlready, WordCounts
 from bayesnb.families.base import Context, Removal
 from bayesnb.families.part import Part
 from bayesnb.families.tabular import DirichletLikelihood, TableFamily, TablePart, cell_information, check_table_size
 from bayesnb.limits import check_array_size
 from bayesnb.scoring.base import Scorer
 from bayesnb.scoring.words import CompoundWords, WordKernel, Words
+
+# With fewer words, drawing them all is quick, and every row gets the same draws whichever others come with it.
+_MANY_WORDS = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,6 +110,24 @@ class MultinomialLikelihood(DirichletLikelihood[Documents]):
         """A long document's likelihood, averaged directly, would rest on a few draws."""
         return CompoundWords(Dirichlet.matching(draws["log_prob"], self.statistics.tables))
 
+    def for_rows(self, source: Source) -> "MultinomialLikelihood":
+        """Some cells of a Dirichlet and the sum of the others are a Dirichlet again."""
+        n_words = self.statistics.n.shape[1]
+        if n_words < _MANY_WORDS or source.n_rows > n_words or source.executor.home is not None:
+            return self
+        cells = self.encoder.read(source)(slice(0, source.n_rows))
+        used, place = np.unique(cells.indices, return_inverse=True)
+        if 2 * len(used) > n_words:
+            return self
+        tables, is_other = Tables.of([len(used) + 1]), np.bincount(used, minlength=n_words) == 0
+
+        def lumped(by_word: Array) -> Array:
+            return np.column_stack([by_word[:, used], by_word @ is_other])
+
+        read = sparse.csr_array((cells.data, place, cells.indptr), (source.n_rows, len(used) + 1))
+        counts, prior = Counts(lumped(self.statistics.n), tables), Dirichlet(lumped(self.prior.concentration), tables)
+        return type(self)(self.family, ReadAlready(self.encoder.terms, read), counts, prior, self.context)
+
     @cached_property
     def word_totals(self) -> Array:
         return self.statistics.n.sum(axis=0)
@@ -138,8 +159,8 @@ class MultinomialLikelihood(DirichletLikelihood[Documents]):
             # A class left with no words at all is uniform.
             after[(total == 0)[row] | ~kept[:, None]] = 1
             total = np.where(total > 0, total, np.maximum(len(weights) - row_sums(cells, 1.0 - kept), 1)[:, None])
-            x = cells.data * kept
-            return (row_sums(cells, rule.log_run(after, x)) - rule.log_run(total, row_sums(cells, x)))[:, None]
+            x, log_run = cells.data * kept, partial(between_counts, rule.log_run)
+            return (row_sums(cells, log_run(after, x)) - log_run(total, row_sums(cells, x)))[:, None]
 
         return terms
 

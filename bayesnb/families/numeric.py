@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import rel_entr, softmax
 
-from bayesnb.backend.arrays import Array, ClassByColumn, PerRow, Shares, Values, log, ratio
+from bayesnb.backend.arrays import Array, ClassByColumn, PerRow, Shares, Values, ratio
 from bayesnb.backend.randomness import Randomness
+from bayesnb.backend.threads import in_threads
 from bayesnb.conjugate.factor import Factor, Parameters, Statistics, of_column
 from bayesnb.encoding.numbers import Numbers
 from bayesnb.encoding.source import Column
@@ -17,7 +17,9 @@ from bayesnb.families.part import Observed, Part
 from bayesnb.scoring.averaged import Averaged
 from bayesnb.scoring.base import Scorer, fold_draws
 
-_INFORMATION_ROWS = 1000
+# Random rows in all, or else evenly spread rows of each class.
+_INFORMATION_ROWS, _TYPICAL_ROWS = 1000, 32
+_LEAST_LOG = -300.0
 
 
 class NumberPart(Part):
@@ -90,21 +92,28 @@ def information_by_simulation(
 ) -> Array:
     """The mean divergence of p(y | x) from p(y), over cells that are `typical` of each class."""
     n_classes = shares.shape[1]
-    each = max(_INFORMATION_ROWS // n_classes, 20)
+    each = _TYPICAL_ROWS if typical else max(_INFORMATION_ROWS // n_classes, 20)
     outcome = np.repeat(np.arange(n_classes), each)
 
     def simulated(parameters: Parameters, outcome: PerRow) -> Values:
         # The same random numbers for every draw keep simulation noise out of the interval.
-        return np.stack(
-            list(likelihood.simulate(np.random.default_rng(0), parameters, outcome).values()), axis=1, dtype=float
-        )
+        drawn = likelihood.simulate(np.random.default_rng(0), parameters, outcome)
+        return np.stack(list(drawn.values()), axis=1, dtype=float)
 
     def at(draw: int) -> Array:
         parameters, share = {name: value[draw] for name, value in draws.items()}, shares[draw]
-        terms = likelihood.kernel.at(parameters).terms((typical or simulated)(parameters, outcome))
-        return share[outcome] @ rel_entr(softmax(terms + log(share), axis=-1), share).sum(axis=-1) / each
+        terms = np.ascontiguousarray(
+            likelihood.kernel.at(parameters).terms((typical or simulated)(parameters, outcome)).T
+        )
+        terms -= terms.max(axis=0)
+        np.maximum(terms, _LEAST_LOG, out=terms)
+        weights = np.exp(terms)
+        total = np.tensordot(share, weights, 1)
+        weights *= terms
+        return (np.tensordot(share, weights, 1) / total - np.log(total)) @ share[outcome] / each
 
-    return np.array([at(draw) for draw in range(len(shares))])
+    cells = len(outcome) * n_classes * likelihood.encoder.width
+    return np.array(in_threads(at, range(len(shares)), workers=None if typical and cells > 2**15 else 1)).clip(min=0)
 
 
 def widened(lowest: float, highest: float) -> tuple[float, float]:

@@ -16,8 +16,10 @@ from bayesnb.backend.arrays import (
     Values,
     append_zero,
     log,
+    namespace,
 )
 from bayesnb.backend.deferred import dist, is_distribution
+from bayesnb.backend.sparse import on_host
 from bayesnb.conjugate.dirichlet import Beta, Counts, Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.conjugate.rules import Rule
@@ -222,16 +224,18 @@ class DirichletLikelihood[E: Encoder](Likelihood[E, Counts, Dirichlet]):
 def _by_kind(by_row: Callable[[Membership, Values], Terms], slots: int, removed: Membership, cells: Values) -> Terms:
     (sizes, size), n_classes = np.unique(removed.copies, return_inverse=True), removed.n_classes
     if 2 * len(sizes) * n_classes * slots > cells.size:
-        return by_row(removed, cells)
+        return by_row(removed, on_host(cells))
     # Rows of one class and weight score alike, so each such kind is scored once, in every cell.
     kinds = Membership(np.tile(np.arange(n_classes), len(sizes)), np.repeat(sizes, n_classes), n_classes)
     table = by_row(kinds, np.tile(np.arange(-1, slots - 1), (kinds.n_rows, 1)))
     first = (size * n_classes + removed.outcome) * slots + 1
-    return table.reshape(-1, n_classes).take(cells.T + first, axis=0).swapaxes(0, 1)
+    return namespace(cells).take(table.reshape(-1, n_classes), cells.T + first, axis=0).swapaxes(0, 1)
 
 
 class TableLikelihood[E: Tabular](DirichletLikelihood[E]):
     """Of columns that are encoded as indices into their tables."""
+
+    leaves_out_on_device = True
 
     def split(self) -> Iterator[Part]:
         return (TablePart(self, j) for j in np.flatnonzero(self.encoder.tables.sizes).tolist())

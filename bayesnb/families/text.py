@@ -6,6 +6,8 @@ from typing import Any
 
 import pyarrow as pa
 
+from bayesnb.backend.arrays import evenly_spaced
+from bayesnb.backend.threads import core_count
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.tables import Tables
 from bayesnb.encoding.source import Column, Reader, Source
@@ -16,6 +18,8 @@ from bayesnb.families.base import Context
 from bayesnb.families.multinomial import Multinomial
 from bayesnb.priors.options import check_choice, check_whole
 
+# Bytes of text for each core in one piece, and the rows that show how long a text is.
+_PIECE_BYTES, _GLANCE = 2**20, 128
 # Articles, pronouns, prepositions, conjunctions and auxiliaries. Negations stay, since they carry meaning.
 _ENGLISH = """
 a an the this that these those some any each such
@@ -83,6 +87,14 @@ class Text(Multinomial):
     def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Any, Reader]:
         no_words = pa.array([], pa.large_string())
         return Vocabulary(columns, no_words, self.splitting, self.min_count, self.presence).extended(source)
+
+    def rows_at_once(self, columns: Sequence[Column], source: Source, known: Any) -> int:
+        """A piece outweighs the vocabulary, with which it must be merged."""
+        if source.n_rows <= _GLANCE:
+            return source.n_rows
+        mean_bytes = source.take(evenly_spaced(_GLANCE, source.n_rows)).strings(columns[0]).nbytes / _GLANCE
+        piece = max(_PIECE_BYTES * core_count(), 4 * known.sorted_words.nbytes if known else 0)
+        return max(int(piece / mean_bytes), 1)
 
     def modelled(self, encoder: Vocabulary, counts: Counts, context: Context) -> tuple[Vocabulary, Counts]:
         """Every word ever seen stays counted, so that a later batch can lift a rare one over `min_count`."""

@@ -2,13 +2,15 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
 from bayesnb.backend.arrays import PerClass, Scores
-from bayesnb.backend.executor import Executor
 from bayesnb.backend.randomness import Randomness
+from bayesnb.backend.sparse import on_host
 from bayesnb.backend.threads import core_count, in_threads, row_blocks
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.encoding.source import Source
@@ -30,6 +32,11 @@ class ClosedForm(Fit):
 
     def _scorer(self, name: str, likelihood: Likelihood) -> Scorer:
         return likelihood.predictive()
+
+    def for_rows(self, source: Source) -> Self:
+        likelihoods = {name: likelihood.for_rows(source) for name, likelihood in self.joint.likelihoods.items()}
+        is_same = likelihoods == self.joint.likelihoods
+        return self if is_same else replace(self, joint=replace(self.joint, likelihoods=likelihoods))
 
     @cached_property
     def _latest(self) -> dict[str, Parameters]:
@@ -56,16 +63,15 @@ class ClosedForm(Fit):
                 drawn |= factor.posterior.draw(randomness, (batch.stop - batch.start,))
         return drawn
 
-    def _scores_under_draws(
-        self, name: str, source: Source, count: int, executor: Executor
-    ) -> Callable[[slice], Scores]:
+    def _scores_under_draws(self, name: str, source: Source, count: int) -> Callable[[slice], Scores]:
         likelihood, dimension = self.joint.likelihoods[name], self.joint.dimension(name)
         if count * dimension <= _HELD_CELLS or source.n_rows * len(self.classes) > dimension:
-            return super()._scores_under_draws(name, source, count, executor)
+            return super()._scores_under_draws(name, source, count)
         # With more words than rows, the rows' scores take less room than the draws.
         shape = {"rows": source.n_rows, "draws": count, "classes": len(self.classes)}
         check_array_size(f"The scores of {self.joint.describe(name)}", "Lower draws=, or pass fewer rows.", **shape)
-        cells, batches = likelihood.encoder.read(source)(slice(0, source.n_rows)), self.draw_batches(name, count)
-        return np.hstack(
-            [likelihood.kernel.at(fold_draws(batch)).bulk(cells, executor) for batch in batches]
-        ).__getitem__
+        cells, batches = (
+            on_host(likelihood.encoder.read(source)(slice(0, source.n_rows))),
+            self.draw_batches(name, count),
+        )
+        return np.hstack([likelihood.kernel.at(fold_draws(batch)).on_host(cells) for batch in batches]).__getitem__

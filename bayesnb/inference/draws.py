@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import logsumexp
 
 from bayesnb.backend.arrays import PerClass, Scores, Terms, evenly_spaced
-from bayesnb.backend.threads import blocks_within
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.encoding.source import Source
 from bayesnb.families.base import Likelihood
 from bayesnb.inference.fit import Fit
+from bayesnb.inference.predictor import in_blocks
 from bayesnb.scoring.averaged import average_over_draws, warn_of_few_draws
 from bayesnb.scoring.base import Scorer
 
@@ -29,6 +29,10 @@ class Draws(Fit):
     @property
     def method(self) -> str:
         return "nuts" if self.run else "draws"
+
+    @property
+    def width(self) -> int:
+        return super().width + self.used_unlabelled * self.n_draws * len(self.classes)
 
     def draws(self, name: str, count: int | None = None) -> Parameters:
         spaced = slice(None) if not count or count >= self.n_draws else evenly_spaced(count, self.n_draws)
@@ -48,11 +52,10 @@ class Draws(Fit):
         under_draws = self.log_joint_draws(source, self.n_draws)
 
         def joint(rows: slice) -> Scores:
-            parts = map(under_draws, blocks_within(rows, self.n_draws * len(self.classes)))
-            mean, sound = map(np.concatenate, zip(*(average_over_draws(part, 1) for part in parts), strict=True))
+            mean, sound = average_over_draws(under_draws(rows), 1)
             # A class far behind the leader has no say, however rough its own estimate.
             is_close = mean > mean.max(axis=1, keepdims=True) - 3
-            if (is_close & ~sound)[is_close.sum(axis=1) > 1].any():
+            if (is_close & ~sound & (is_close.sum(axis=1, keepdims=True) > 1)).any():
                 warn_of_few_draws()
             return mean
 
@@ -62,5 +65,5 @@ class Draws(Fit):
         names, terms = super().explain(source)
         if not self.used_unlabelled:
             return names, terms
-        rest = self.log_joint(source)(slice(0, source.n_rows)) - terms.sum(axis=1)
+        rest = in_blocks(self, source, self.log_joint(source)) - terms.sum(axis=1)
         return [*names, "(dependence between parameters)"], np.concatenate([terms, rest[:, None]], axis=1)

@@ -4,13 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from bayesnb.backend.arrays import PerClass, Scores, ScoresByDraw, Shares, Terms
 from bayesnb.backend.device import Device
-from bayesnb.backend.executor import Executor
 from bayesnb.backend.threads import row_blocks
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.conjugate.rules import EXACT, Rule
@@ -57,7 +56,7 @@ class Fit(ABC):
     def likelihoods(self) -> list[Likelihood]:
         return list(self.joint.likelihoods.values())
 
-    @cached_property
+    @property
     def width(self) -> int:
         return sum(likelihood.encoder.width for likelihood in self.likelihoods)
 
@@ -108,16 +107,15 @@ class Fit(ABC):
     def scorers(self) -> dict[str, Scorer]:
         return {name: self._scorer(name, likelihood) for name, likelihood in self.joint.likelihoods.items()}
 
+    def for_rows(self, source: Source) -> Self:
+        return self
+
     def log_joint(self, source: Source) -> Callable[[slice], Scores]:
         parts = [(self.scorers[name], one.encoder.read(source)) for name, one in self.joint.likelihoods.items()]
-        executor, log_shares = (
-            Executor.for_work(self.device, source.n_rows * self.width * len(self.classes)),
-            self.log_shares,
-        )
+        executor, log_shares = source.executor, self.log_shares
 
         def joint(rows: slice) -> Scores:
-            total = np.empty((rows.stop - rows.start, len(log_shares)), order="F")
-            total[:] = log_shares
+            total = executor.repeated(log_shares, rows.stop - rows.start, "F")
             for scorer, read in parts:
                 total += scorer.bulk(read(rows), executor)
             return total
@@ -126,24 +124,21 @@ class Fit(ABC):
 
     def log_joint_draws(self, source: Source, count: int) -> Callable[[slice], ScoresByDraw]:
         log_shares = self.log_share_draws(count)
-        executor = Executor.for_work(self.device, source.n_rows * self.width * log_shares.size)
-        parts = [self._scores_under_draws(name, source, len(log_shares), executor) for name in self.joint.likelihoods]
+        parts = [self._scores_under_draws(name, source, len(log_shares)) for name in self.joint.likelihoods]
 
         def joint(rows: slice) -> ScoresByDraw:
-            total = np.tile(log_shares.ravel(), (rows.stop - rows.start, 1))
+            total = source.executor.repeated(log_shares.ravel(), rows.stop - rows.start)
             for scores in parts:
                 total += scores(rows)
             return total.reshape(len(total), *log_shares.shape)
 
         return joint
 
-    def _scores_under_draws(
-        self, name: str, source: Source, count: int, executor: Executor
-    ) -> Callable[[slice], Scores]:
+    def _scores_under_draws(self, name: str, source: Source, count: int) -> Callable[[slice], Scores]:
         """One block's part of `log_joint_draws`, in which each (draw, class) is a class."""
         likelihood = self.joint.likelihoods[name]
         scorer, read = likelihood.kernel.at(fold_draws(self.draws(name, count))), likelihood.encoder.read(source)
-        return lambda rows: scorer.bulk(read(rows), executor)
+        return lambda rows: scorer.bulk(read(rows), source.executor)
 
     def explain(self, source: Source) -> tuple[Sequence[Hashable], Terms]:
         n_terms = 1 + sum(len(likelihood.encoder.terms) for likelihood in self.likelihoods)

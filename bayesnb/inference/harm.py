@@ -30,7 +30,7 @@ def warn_of_harm(rows: PartlyLabelled, sampler: Sampler) -> None:
             settle("exact", part, sampler, _ROUGHLY_SETTLED).fit,
         )
         for which, fit in enumerate(fits):
-            proba, _ = normalise(fit, len(test), fit.log_joint(tested))
+            proba = np.asarray(normalise(fit, tested, fit.log_joint(tested))[0])
             is_wrong[which, test] = proba.argmax(axis=1) != outcome[test]
             brier[which, test] = ((proba - np.eye(len(rows.classes))[outcome[test]]) ** 2).sum(axis=1)
     (without, with_them), loss = is_wrong.sum(axis=1), (brier[1] - brier[0])[fold >= 0]

@@ -4,7 +4,7 @@ import functools
 import threading
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,10 @@ _MAX_TREE_DEPTH = 10
 _LONG_RUN = 10
 # Up to this many coordinates, a model is compiled for longer than it is sampled.
 _SMALL_MODEL = 1000
+# Numbers that a gradient reads: from which an accelerator should beat a CPU, and which it takes on all at once.
+_WORTH_A_DEVICE, _PARALLEL_WORK = 2**16, 2**22
+# A compiled sampler holds some 60 MB, so only so many are kept.
+_KEPT_SAMPLERS = 6
 
 
 @dataclass(frozen=True)
@@ -75,21 +79,27 @@ class _Shape(NamedTuple):
 def sample(plan: Plan, sampler: Sampler) -> tuple[dict[str, Parameters], Run]:
     """Draws by factor, with the chains end to end on the first axis, and the record of their run."""
     target, began = plan.target, time.perf_counter()
-    randomness = Randomness([sampler.seed, 0], sampler.device)
+    device = sampler.device.for_work(is_large=target.work >= _WORTH_A_DEVICE, needs_jax=True)
+    randomness, runs = (
+        Randomness([sampler.seed, 0], device),
+        _runs_a_chain(sampler, target) if device.kind != "cpu" else 1,
+    )
     is_conjugate = all(factor.is_conjugate for factor in target.factors.values())
     # Conjugate charts are already standard, so warm-up has only a step size to find.
     is_standard = is_conjugate and target.unlabelled is None
     warmup = sampler.warmup if sampler.warmup is not None else 200 if is_standard else 500
     segment = 500 if target.dimension <= _SMALL_MODEL else 25
-    shape = _Shape(warmup, segment, not is_standard, sampler.device.accelerated)
+    shape = _Shape(warmup, segment, not is_standard, device.accelerated)
     accept = sampler.target_accept or (0.8 if is_conjugate else 0.9)
     with tqdm(
-        total=sampler.chains * (warmup + sampler.draws),
+        total=sampler.chains * (runs * warmup + sampler.draws),
         desc=f"NUTS on {target.dimension:,} parameters, {sampler.chains} chains",
         unit="draw",
         delay=0 if sampler.expected_seconds(target.dimension) > _LONG_RUN else _LONG_RUN,
     ) as progress:
-        trace = _run_chains(target, sampler, shape, accept, randomness, progress.update)
+        short = replace(sampler, chains=runs * sampler.chains, draws=sampler.draws // runs, device=device)
+        trace = _run_chains(target, short, shape, accept, randomness, progress.update)
+    trace = {name: values.reshape(sampler.chains, sampler.draws, *values.shape[2:]) for name, values in trace.items()}
     z, seconds = trace.pop("z"), time.perf_counter() - began
     trace["tree_depth"] = np.log2(np.maximum(trace["n_steps"], 1)).astype(int) + 1
     trace["reached_max_treedepth"] = trace["n_steps"] >= 2**_MAX_TREE_DEPTH - 1
@@ -99,6 +109,19 @@ def sample(plan: Plan, sampler: Sampler) -> tuple[dict[str, Parameters], Run]:
         warn(f"NUTS has not converged: {'; '.join(problems)}.{closed_form}", ConvergenceWarning)
     flat = np.asarray(z, dtype=float).reshape(sampler.chains * sampler.draws, target.dimension)
     return plan.restore(flat, randomness), Run(trace, diagnostics)
+
+
+def _runs_a_chain(sampler: Sampler, target: Target) -> int:
+    """While an accelerator has room, it takes a step of many chains in the time of one.
+
+    So each chain is made of several short runs end to end, each with its own start and warm-up.
+    """
+    room = _PARALLEL_WORK / (sampler.chains * max(target.work, 1))
+    return max(
+        runs
+        for runs in (1, 2, 4, 8)
+        if runs == 1 or (runs <= min(room, sampler.draws / 100) and not sampler.draws % runs)
+    )
 
 
 def _run_chains(
@@ -117,23 +140,27 @@ def _run_chains(
         np.ones((chains, dimension), device.precision),
         randomness.generator.integers(2**32, size=(chains, 2), dtype=np.uint32),
     )
+    processors = device.processors()
     # An accelerator takes its chains in step. A CPU core does better with one at a time.
-    groups = np.array_split(np.arange(chains), min(chains, len(device.processors())) if shape.vectorised else chains)
-    advance = _compiled(is_small=dimension <= _SMALL_MODEL and not device.accelerated)
+    groups = np.array_split(np.arange(chains), min(chains, len(processors)) if shape.vectorised else chains)
+    leaves, structure = jax.tree.flatten(target)
+    advance = _compiled(
+        shape, structure, tuple(map(np.shape, leaves)), dimension <= _SMALL_MODEL and not device.accelerated
+    )
     cancelled = threading.Event()
 
     def run(index: int) -> dict[str, Array]:
         members, segments = groups[index], []
-        with device.scope(index):
-            on_device = jax.device_put(target)
-            chain = jax.device_put(_Chain(*(part[members] for part in starts)))
-            chain, _ = jax.block_until_ready(advance(on_device, chain, 0, shape.warmup, accept, shape))
+        processor = processors[index % len(processors)]
+        with device.scope(processor):
+            on_device, chain = jax.device_put((target, _Chain(*(part[members] for part in starts))), processor)
+            chain, _ = jax.block_until_ready(advance(on_device, chain, 0, shape.warmup, accept))
             report(len(members) * shape.warmup)
             for done in range(0, sampler.draws, shape.segment):
                 if cancelled.is_set():
                     return {}
                 length = min(shape.segment, sampler.draws - done)
-                chain, trace = advance(on_device, chain, shape.warmup, length, accept, shape)
+                chain, trace = advance(on_device, chain, shape.warmup, length, accept)
                 segments.append({name: np.asarray(values)[:, :length] for name, values in trace.items()})
                 report(len(members) * length)
         return _join(segments, axis=1)
@@ -151,12 +178,13 @@ def _join(parts: list[dict[str, Array]], axis: int) -> dict[str, Array]:
     return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
 
 
-@functools.cache
-def _compiled(*, is_small: bool) -> Any:
+@functools.lru_cache(_KEPT_SAMPLERS)
+def _compiled(shape: _Shape, structure: Any, sizes: tuple[Any, ...], is_small: bool) -> Any:
+    """Each shape of model has a function of its own, whose compilation goes when the function does."""
     # Imported during the first trace, NumPyro would change JAX's cache key, and the second call would compile again.
     _ = numpyro.infer
     options = {"xla_backend_optimization_level": 1} if is_small else None
-    return jax.jit(advance_chains, static_argnames="shape", compiler_options=options)
+    return jax.jit(functools.partial(advance_chains, shape=shape), compiler_options=options)
 
 
 def advance_chains(target: Target, chains: _Chain, first: Array, length: Array, accept: Array, shape: _Shape) -> Any:

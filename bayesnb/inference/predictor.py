@@ -5,9 +5,10 @@ from typing import Protocol
 
 import numpy as np
 
-from bayesnb.backend.arrays import PerClass, Scores, ScoresByDraw, Terms
+from bayesnb.backend.arrays import PerClass, PerRow, Scores, ScoresByDraw, Terms, namespace
+from bayesnb.backend.deferred import is_of_jax
 from bayesnb.backend.device import Device
-from bayesnb.backend.executor import ON_HOST
+from bayesnb.backend.kernels import kernel
 from bayesnb.encoding.source import Source
 from bayesnb.errors import ImpossibleRowsNotice, warn
 from bayesnb.families.base import Acquainted
@@ -38,6 +39,9 @@ class Predictor(Protocol):
     def n_draws(self) -> int:
         """The posterior draws on offer. Raises `UnavailableError` for a point estimate."""
 
+    def for_rows(self, source: Source) -> "Predictor":
+        """One whose draws for these rows alone have the same distribution, and may be quicker to make."""
+
     def log_joint(self, source: Source) -> Callable[[slice], Scores]:
         """For a slice of rows, the log scores (row, class) whose softmax is the prediction."""
 
@@ -48,38 +52,53 @@ class Predictor(Protocol):
         """Named terms (row, term, class) that sum to `log_joint`."""
 
 
-def in_blocks(predictor: Predictor, n_rows: int, scores: Callable[[slice], Scores]) -> Scores:
-    """The result (row, class) of a function of slices, made on every core in bounded further memory."""
-    return ON_HOST.fill(np.empty((n_rows, len(predictor.classes))), scores, predictor.width + len(predictor.classes))
+def in_blocks(predictor: Predictor, source: Source, scores: Callable[[slice], Scores]) -> Scores:
+    """The result (row, class) of a function of slices, made on every core or device in bounded further memory."""
+    n_classes = len(predictor.classes)
+    return source.executor.fill((source.n_rows, n_classes), scores, predictor.width + n_classes)
 
 
 def normalise(
-    predictor: Predictor, n_rows: int, joint: Callable[[slice], Scores], *, log: bool = False
+    predictor: Predictor, source: Source, joint: Callable[[slice], Scores], *, log: bool = False
 ) -> tuple[Scores, int]:
     """The softmax of `joint`, and how many rows were impossible under every class and got the class probabilities."""
-    impossible = []
+    impossible: set[int] = set()
 
     def normalised(rows: slice) -> Scores:
-        scores = np.asfortranarray(joint(rows))
-        peak = scores.max(axis=1, keepdims=True)
-        if not np.isfinite(peak).all():
-            lost = np.flatnonzero(~np.isfinite(peak))
-            scores[lost], peak[lost] = predictor.log_shares, 0
-            impossible.append(len(lost))
-        scores -= peak
-        weights = np.exp(scores)
-        total = weights.sum(axis=1, keepdims=True)
-        return scores - np.log(total) if log else np.divide(weights, total, out=weights)
+        scores = joint(rows)
+        result, is_lost = _softmax(
+            scores if is_of_jax(scores) else np.asfortranarray(scores), predictor.log_shares, log
+        )
+        if is_lost.any():
+            impossible.update((rows.start + np.flatnonzero(is_lost)).tolist())
+        return result
 
-    return in_blocks(predictor, n_rows, normalised), sum(impossible)
+    return in_blocks(predictor, source, normalised), len(impossible)
 
 
-def probabilities(predictor: Predictor, n_rows: int, joint: Callable[[slice], Scores], *, log: bool = False) -> Scores:
+@kernel
+def _softmax(scores: Scores, log_shares: PerClass, log: bool) -> tuple[Scores, PerRow]:
+    xp, peak = namespace(scores), scores.max(axis=1, keepdims=True)
+    is_lost = ~xp.isfinite(peak)
+    if xp is not np or is_lost.any():
+        scores, peak = xp.where(is_lost, log_shares, scores), xp.where(is_lost, 0, peak)
+    scores -= peak
+    weights = xp.exp(scores)
+    total = weights.sum(axis=1, keepdims=True)
+    if log:
+        return scores - xp.log(total), is_lost
+    weights /= total
+    return weights, is_lost
+
+
+def probabilities(
+    predictor: Predictor, source: Source, joint: Callable[[slice], Scores], *, log: bool = False
+) -> Scores:
     """`normalise` for a user, who is told of any impossible rows."""
-    result, n_impossible = normalise(predictor, n_rows, joint, log=log)
+    result, n_impossible = normalise(predictor, source, joint, log=log)
     if n_impossible:
         warn(
-            f"{n_impossible:,} of {n_rows:,} rows have probability zero under every class, so they get the "
+            f"{n_impossible:,} of {source.n_rows:,} rows have probability zero under every class, so they get the "
             "class probabilities. Unsmoothed estimates do this; method='exact' does not.",
             ImpossibleRowsNotice,
         )

@@ -39,6 +39,11 @@ class Target(NamedTuple):
     def dimension(self) -> int:
         return sum(chart.dimension for chart in self.charts.values())
 
+    @property
+    def work(self) -> int:
+        """How many numbers one gradient reads."""
+        return sum(map(np.size, jax.tree.leaves((self.factors, self.unlabelled))))
+
     def split(self, z: Array) -> dict[Name, Array]:
         pieces, used = {}, 0
         for name in sorted(self.charts):

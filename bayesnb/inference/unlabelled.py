@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from bayesnb.backend.arrays import PerRow, Scores, next_power_of_two, pad_rows
-from bayesnb.backend.deferred import jax
+from bayesnb.backend.arrays import PerRow, Scores, namespace, next_power_of_two, pad_rows
 from bayesnb.backend.sparse import Entries
 from bayesnb.conjugate.dirichlet import Dirichlet
 from bayesnb.conjugate.factor import Name
@@ -17,7 +16,7 @@ from bayesnb.counting import Membership, SoftMembership
 from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.source import Cells, Source
 from bayesnb.errors import ConvergenceWarning, UnavailableError, warn
-from bayesnb.families.base import Family
+from bayesnb.families.base import Family, Likelihood
 from bayesnb.families.part import Part
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.methods import METHODS, by_nuts, check_size_of_draws, infer
@@ -47,7 +46,7 @@ class PartlyLabelled(NamedTuple):
     weight: PerRow  # of the unlabelled rows
 
     def encoded(self, source: Source) -> list[Encoded]:
-        return [Encoded(family, encoder, encoder.read(source)) for family, encoder in self.encoders]
+        return [Encoded(family, encoder, encoder.read(source), source.executor) for family, encoder in self.encoders]
 
     def of_labelled(self, method: str) -> Joint:
         return Joint.of(
@@ -105,7 +104,9 @@ def settle(method: str, rows: PartlyLabelled, sampler: Sampler, tolerance: float
     """Rounds of EM, until no row's class probabilities move by more than the tolerance."""
     previous: Scores | float = np.inf
     for step in itertools.islice(expectation_maximisation(method, rows, sampler), _MAX_STEPS):
-        if np.abs(step.shares - previous).max() < tolerance:
+        with rows.unlabelled.executor.scope():
+            change = float(abs(step.shares - previous).max())
+        if change < tolerance:
             return step
         previous = step.shares
     warn(
@@ -120,24 +121,26 @@ def expectation_maximisation(method: str, rows: PartlyLabelled, sampler: Sampler
     """Rounds of EM, without end."""
 
     def expect(fit: Fit) -> Scores:
-        return normalise(fit, rows.unlabelled.n_rows, fit.log_joint(rows.unlabelled))[0]
+        return normalise(fit, rows.unlabelled, fit.log_joint(rows.unlabelled))[0]
 
     first = rows.of_labelled(method)
     shares = expect(supervised(method, first, sampler))
-    labelled = _with_priors_of_all(first, rows, SoftMembership(shares * rows.weight[:, None]), method)
-    readers = {name: one.encoder.read(rows.unlabelled) for name, one in labelled.likelihoods.items()}
+    labelled = _with_priors_of_all(first, rows, SoftMembership(shares, rows.weight), method)
+    columns = {name: _encoded(one, rows.unlabelled) for name, one in labelled.likelihoods.items()}
     while True:
-        membership = SoftMembership(shares * rows.weight[:, None])
+        membership = SoftMembership(shares, rows.weight)
         likelihoods = {
-            name: replace(
-                one, statistics=one.statistics.merge(count(one.count, one.encoder, readers[name], membership))
-            )
+            name: replace(one, statistics=one.statistics.merge(count(one.count, columns[name], membership)))
             for name, one in labelled.likelihoods.items()
         }
         completed = replace(labelled, likelihoods=likelihoods, class_counts=labelled.class_counts + membership.counts())
         fit = supervised(method, completed, sampler)
         shares = expect(fit)
         yield Step(labelled, fit, shares)
+
+
+def _encoded(likelihood: Likelihood, source: Source) -> Encoded:
+    return Encoded(likelihood.family, likelihood.encoder, likelihood.encoder.read(source), source.executor)
 
 
 def _with_priors_of_all(joint: Joint, rows: PartlyLabelled, shared_out: SoftMembership, method: str) -> Joint:
@@ -148,7 +151,7 @@ def _with_priors_of_all(joint: Joint, rows: PartlyLabelled, shared_out: SoftMemb
     likelihoods = {
         name: replace(
             one,
-            statistics=count(one.count, one.encoder, one.encoder.read(rows.labelled), membership),
+            statistics=count(one.count, _encoded(one, rows.labelled), membership),
             context=joint.likelihoods[name].context,
         )
         for name, one in Joint.of(completed, joint.assumptions, METHODS[method]).likelihoods.items()
@@ -174,13 +177,13 @@ def _for_nuts(joint: Joint, rows: Source, weight: PerRow) -> Unlabelled:
     length = -(-rows.n_rows // step) * step
 
     def padded(part: Cells) -> Cells:
-        if sparse.issparse(part):
-            return Entries.of(part, length)
-        return np.pad(part, [(0, length - rows.n_rows), (0, 0)], mode="edge")
+        if sparse.issparse(part) or isinstance(part, Entries):
+            return (Entries.of(part) if sparse.issparse(part) else part).with_rows(length)
+        if isinstance(part, tuple):
+            return type(part)(*map(padded, part))
+        return namespace(part).pad(part, [(0, length - rows.n_rows), (0, 0)], mode="edge")
 
     kernels = {name: one.kernel for name, one in joint.likelihoods.items()}
-    cells = {
-        name: jax.tree.map(padded, one.encoder.read(rows)(slice(0, rows.n_rows)))
-        for name, one in joint.likelihoods.items()
-    }
+    with rows.executor.scope():
+        cells = {name: padded(one.encoder.read(rows)(slice(0, rows.n_rows))) for name, one in joint.likelihoods.items()}
     return Unlabelled(_Blocks(kernels, cells), pad_rows(weight, length))

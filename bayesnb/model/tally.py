@@ -1,6 +1,6 @@
 """Everything that is kept of the training rows. Tallies of chunks, batches and partitions all merge alike."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NamedTuple, Self
@@ -8,12 +8,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesnb.backend.arrays import PerClass, append_zero
-from bayesnb.backend.executor import ON_HOST
+from bayesnb.backend.executor import Executor
+from bayesnb.backend.resident import fetched
 from bayesnb.conjugate.factor import LostPrecisionError, NegativeCountError, Statistics, settle
 from bayesnb.counting import Membership, SoftMembership, effective_scale
 from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.order import in_order, places
-from bayesnb.encoding.source import Cells, Reader, Source
+from bayesnb.encoding.source import Cells, Column, Reader, Source
 from bayesnb.errors import InputError, listed
 from bayesnb.families.base import Family
 from bayesnb.limits import check_array_size
@@ -56,9 +57,10 @@ class Encoded(NamedTuple):
     family: Family
     encoder: Encoder
     read: Reader
+    executor: Executor
 
     def counted(self, membership: Membership | SoftMembership) -> Block:
-        statistics = count(partial(self.family.count, self.encoder), self.encoder, self.read, membership)
+        statistics = count(partial(self.family.count, self.encoder), self, membership)
         return Block(self.family, self.encoder, statistics)
 
 
@@ -74,12 +76,28 @@ class Tally:
 
     @classmethod
     def of(cls, encoded: Sequence[Encoded], classes: Sequence[Hashable], membership: Membership) -> Self:
-        counts, blocks = membership.counts(), tuple(columns.counted(membership) for columns in encoded)
-        return cls(tuple(classes), counts, blocks, membership.squares(counts), membership.is_sampled)
+        return cls._of_blocks((columns.counted(membership) for columns in encoded), classes, membership)
 
-    def encode(self, source: Source) -> list[Encoded]:
-        """Further rows, read as these were."""
-        return [Encoded(block.family, *block.encoder.extended(source)) for block in self.blocks]
+    @classmethod
+    def of_table(
+        cls,
+        groups: Iterable[tuple[Family, Sequence[Column]]],
+        source: Source,
+        classes: Sequence[Hashable],
+        membership: Membership,
+    ) -> Self:
+        blocks = (_counted(family, own, partial(family.encoder, own), source, membership) for family, own in groups)
+        return cls._of_blocks(blocks, classes, membership)
+
+    def like(self, source: Source, classes: Sequence[Hashable], membership: Membership) -> Self:
+        """The tally of further rows, read as these were."""
+        blocks = (_counted(f, encoder.columns, encoder.extended, source, membership) for f, encoder, _ in self.blocks)
+        return self._of_blocks(blocks, classes, membership)
+
+    @classmethod
+    def _of_blocks(cls, blocks: Iterable[Block], classes: Sequence[Hashable], membership: Membership) -> Self:
+        counts = membership.counts()
+        return cls(tuple(classes), counts, tuple(blocks), membership.squares(counts), membership.is_sampled)
 
     @property
     def scale(self) -> PerClass:
@@ -136,17 +154,41 @@ class Tally:
         )
 
 
+def _counted(
+    family: Family,
+    columns: Sequence[Column],
+    encode: Callable[[Source], tuple[Encoder, Reader]],
+    source: Source,
+    membership: Membership,
+) -> Block:
+    """Text is encoded a piece at a time, since its tokens take several times its room."""
+    block, done = None, 0
+    while block is None or done < source.n_rows:
+        rows = slice(done, done := done + family.rows_at_once(columns, source, block and block.encoder))
+        is_whole = rows.start == 0 and done >= source.n_rows
+        piece, members = (source, membership) if is_whole else (source.take(rows), membership.rows(rows))
+        more = Encoded(family, *encode(piece), piece.executor).counted(members)
+        block = more if block is None else block.merge(more)
+    return block
+
+
 def count[S: Statistics](
-    of_cells: Callable[[Cells, Membership], S], encoder: Encoder, read: Reader, membership: Membership | SoftMembership
+    of_cells: Callable[[Cells, Membership], S], columns: Encoded, membership: Membership | SoftMembership
 ) -> S:
     """The statistics of all the rows, from those of chunks."""
-    remedy = "Use fewer columns, or merge rare classes."
-    check_array_size("The statistics", remedy, classes=membership.n_classes, columns=encoder.width)
+    encoder, n_classes, executor = columns.encoder, membership.n_classes, columns.executor.for_raw_numbers()
+    check_array_size(
+        "The statistics", "Use fewer columns, or merge rare classes.", classes=n_classes, columns=encoder.width
+    )
 
-    def of_chunk(rows: slice) -> S:
-        return reduce(_merged, map(partial(of_cells, read(rows)), membership.rows(rows).parts()))
+    def of_chunk(rows: slice, n_repeated: int) -> S:
+        cells, parts = executor.place(columns.read(rows)), membership.rows(rows).parts()
+        if executor.on_device:
+            return reduce(_merged, (fetched(of_cells(cells, part.after(n_repeated))) for part in parts))
+        return reduce(_merged, (of_cells(cells, part) for part in parts))
 
-    return ON_HOST.reduce(of_chunk, _merged, membership.n_rows, encoder.width, membership.n_classes * encoder.overhead)
+    width = encoder.width + n_classes * executor.on_device
+    return executor.reduce(of_chunk, _merged, membership.n_rows, width, n_classes * encoder.overhead)
 
 
 def _merged[S: Statistics](ours: S, theirs: S) -> S:

@@ -31,7 +31,7 @@ def intervals(
     By default that is the second of two classes, and among more the row's own most probable one.
     """
     predictor, table = model._read(X)
-    classes, proba = predictor.classes, probabilities(predictor, table.n_rows, predictor.log_joint(table))
+    classes, proba = predictor.classes, probabilities(predictor, table, predictor.log_joint(table))
     if outcome is None and len(classes) == 2:
         outcome = classes[1]
     if outcome is None:

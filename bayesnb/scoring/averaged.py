@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, Terms, Values, log
+from bayesnb.backend.arrays import Array, Scores, Terms, Values, log, namespace
+from bayesnb.backend.executor import Executor
+from bayesnb.backend.sparse import on_host
 from bayesnb.backend.threads import row_blocks
 from bayesnb.errors import FewDrawsNotice, warn
 from bayesnb.scoring.base import Scorer
@@ -15,10 +17,12 @@ _ENOUGH_DRAWS = 100
 
 def average_over_draws(logs: Array, axis: int) -> tuple[Array, Array]:
     """log mean exp along the axis of draws, and whether enough of them contribute to trust it."""
-    peak = np.maximum(logs.max(axis=axis, keepdims=True), np.finfo(float).min)
-    weights = np.exp(logs - peak)
+    xp = namespace(logs)
+    peak = xp.maximum(logs.max(axis=axis, keepdims=True), np.finfo(logs.dtype).min)
+    weights = xp.exp(logs - peak)
     total, n_draws = weights.sum(axis=axis), logs.shape[axis]
-    sound = total**2 >= min(_ENOUGH_DRAWS, n_draws / 10) * np.square(weights, out=weights).sum(axis=axis)
+    weights *= weights
+    sound = total**2 >= min(_ENOUGH_DRAWS, n_draws / 10) * weights.sum(axis=axis)
     return peak.squeeze(axis) + log(total / n_draws), sound
 
 
@@ -47,6 +51,9 @@ class Averaged(Scorer):
         blocks = row_blocks(longest, cells.shape[1] * self.n_draws * self.n_classes)
         terms = np.concatenate([self._average(grid[rows]) for rows in blocks])
         return terms[np.transpose(places), np.arange(cells.shape[1])]
+
+    def on_device(self, cells: Values, executor: Executor) -> Scores:
+        return self.total(on_host(cells))
 
     def _average(self, cells: Values) -> Terms:
         logs = self.likelihood.terms(cells).reshape(*cells.shape, self.n_draws, self.n_classes)

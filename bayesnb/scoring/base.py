@@ -6,7 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from bayesnb.backend.arrays import Array, Scores, Terms
+from bayesnb.backend.deferred import is_of_jax, jnp
 from bayesnb.backend.executor import Executor
+from bayesnb.backend.kernels import compiled
+from bayesnb.backend.sparse import on_host
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.encoding.source import Cells
 
@@ -22,8 +25,23 @@ class Scorer(ABC):
         return self.terms(cells).sum(axis=1)
 
     def bulk(self, cells: Cells, executor: Executor) -> Scores:
-        """`total` by the quickest route, for many rows on the host."""
+        """`total` by the quickest route, for many rows."""
+        return self.on_device(cells, executor) if executor.on_device else self.on_host(cells)
+
+    def on_host(self, cells: Cells) -> Scores:
         return self.total(cells)
+
+    def on_device(self, cells: Cells, executor: Executor) -> Scores:
+        return compiled(type(self).total, self, executor.place(cells))
+
+
+class OfGammas(Scorer):
+    """It subtracts log Gamma functions of counts, which single precision cannot resolve."""
+
+    def on_device(self, cells: Cells, executor: Executor) -> Scores:
+        if executor.device.precision == "float32":
+            return self.on_host(on_host(cells))
+        return super().on_device(cells, executor)
 
 
 class Kernel(Protocol):
@@ -40,5 +58,7 @@ def fold_draws(draws: Parameters) -> Parameters:
 
 def with_own_class(terms: Terms, outcome: Array, own: Array) -> Terms:
     """The terms, with each row's entries for its own class replaced."""
+    if is_of_jax(terms):
+        return jnp.where((outcome[:, None] == np.arange(terms.shape[2]))[:, None], own[..., None], terms)
     terms[np.arange(len(outcome)), :, outcome] = own
     return terms

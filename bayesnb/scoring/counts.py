@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import betaln, gammaln
 
 from bayesnb.backend.arrays import (
     Array,
@@ -18,14 +17,14 @@ from bayesnb.backend.arrays import (
     namespace,
     special,
 )
-from bayesnb.backend.executor import ON_HOST, Executor
+from bayesnb.backend.threads import in_cache
 from bayesnb.conjugate.factor import Parameters
-from bayesnb.scoring.base import Scorer
+from bayesnb.scoring.base import OfGammas, Scorer
 from bayesnb.scoring.tables import Lookup
 
 
 @dataclass(frozen=True)
-class CountDensity(Scorer):
+class CountDensity(OfGammas):
     """Poisson(rate), or with a shape its mixture over Gamma(shape, rate): the negative binomial."""
 
     varies: PerColumn
@@ -38,22 +37,22 @@ class CountDensity(Scorer):
         if self.shape is None:
             kernel = functions.xlogy(x, self.rate) - self.rate
         else:
-            rising = gammaln(self.shape + x) - gammaln(self.shape)
-            kernel = rising - self.shape * np.log1p(1 / self.rate) - x * np.log1p(self.rate)
+            rising = functions.gammaln(self.shape + x) - functions.gammaln(self.shape)
+            kernel = rising - self.shape * xp.log1p(1 / self.rate) - x * xp.log1p(self.rate)
         return xp.where(counted, kernel - functions.gammaln(x + 1), 0.0)
 
     def terms(self, cells: Values) -> Terms:
         return self.log_density(cells[:, None]).swapaxes(1, 2)
 
-    def bulk(self, cells: Values, executor: Executor) -> Scores:
+    def on_host(self, cells: Values) -> Scores:
         # Counts repeat, so small ones are scored once and looked up.
         counts = np.nan_to_num(cells, nan=-1.0)
         if counts.max() >= len(cells) / 2:
-            return ON_HOST.run(self.total, cells, width=self.rate.size)
+            return in_cache(self.total, cells, self.rate.size)
         grid = np.append(np.arange(counts.max() + 1), np.nan)
         table = self.terms(np.repeat(grid[:, None], cells.shape[1], axis=1))
         place = counts.astype(np.intp) * cells.shape[1] + np.arange(cells.shape[1])
-        return Lookup(table.reshape(-1, len(self.rate))).bulk(place, executor)
+        return Lookup(table.reshape(-1, len(self.rate))).on_host(place)
 
 
 class PoissonKernel(NamedTuple):
@@ -70,7 +69,7 @@ def log_coefficient(x: Array, size: Real) -> Array:
 
 
 @dataclass(frozen=True)
-class NegativeBinomialDensity(Scorer):
+class NegativeBinomialDensity(OfGammas):
     varies: PerColumn
     size: PerColumn
     # For each column two cells, of stopping and of going on: here their log probabilities.
@@ -87,10 +86,12 @@ class NegativeBinomialDensity(Scorer):
         return xp.where((~xp.isnan(cells) & self.varies)[..., None], density, 0.0)
 
 
+@dataclass(frozen=True)
 class BetaNegativeBinomial(NegativeBinomialDensity):
     """Its table holds a Beta's concentrations."""
 
     def log_runs(self, x: Array, size: Array, stop: Array, go: Array) -> Terms:
+        betaln = special(x, stop).betaln
         return betaln(stop + size, go + x) - betaln(stop, go)
 
 

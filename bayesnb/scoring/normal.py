@@ -1,16 +1,18 @@
 """The Normal and Student-t densities of many cells at once."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.special import poch
 
 from bayesnb.backend.arrays import Array, ClassByColumn, PerColumn, Real, Scores, Terms, Values, namespace, ratio
+from bayesnb.backend.deferred import is_of_jax
 from bayesnb.backend.executor import Executor
-from bayesnb.backend.threads import CACHE_CELLS, in_threads, row_blocks
+from bayesnb.backend.kernels import compiled
+from bayesnb.backend.threads import CACHE_CELLS, in_cache, in_threads, row_blocks
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.conjugate.normal_gamma import NormalGamma
 from bayesnb.scoring.averaged import average_over_draws
@@ -43,8 +45,9 @@ class LocationScale(Scorer):
     @classmethod
     def student(cls, varies: Array, belief: NormalGamma) -> Self:
         """A Normal with its mean and precision integrated over `belief`."""
-        sharpness = np.sqrt(belief.strength / (2 * belief.rate * (belief.strength + 1)))
-        log_peak = np.log(poch(belief.shape, 0.5) * sharpness / math.sqrt(math.pi))
+        xp = namespace(belief.shape)
+        sharpness = xp.sqrt(belief.strength / (2 * belief.rate * (belief.strength + 1)))
+        log_peak = xp.log(_half_rising(belief.shape) * sharpness / math.sqrt(math.pi))
         return cls(belief.mean, varies * sharpness, varies * log_peak, belief.shape + 0.5)
 
     def log_density(self, x: Array) -> Array:
@@ -70,31 +73,49 @@ class LocationScale(Scorer):
     def _centre(self) -> Array:
         return np.sort(self.location, axis=0)[len(self.location) // 2]
 
-    def bulk(self, cells: Values, executor: Executor) -> Scores:
+    def on_device(self, cells: Values, executor: Executor) -> Scores:
+        # Centring and scaling the host's rows in float64 is what lets a device work in float32.
+        scale, height = self.sharpness.max(axis=0), self.log_peak.max(axis=0)
+        location, sharpness = (self.location - self._centre) * scale, ratio(self.sharpness, scale)
+        standard = LocationScale(location, sharpness, self.log_peak - height, self.power)
+        if is_of_jax(cells):
+            return compiled(_of_raw, cells, self._centre, scale, standard, height)
+        return compiled(_of_standard, (cells - self._centre) * scale, standard, height)
+
+    def on_host(self, cells: Values) -> Scores:
         location = self.location - self._centre
         constants = location, self.sharpness, self.log_peak, self.power
-        if executor.device.accelerated:
-            # Centring and scaling here, in float64, is what lets a device work in float32.
-            unit, height = ratio(1.0, self.sharpness.max(axis=0)), self.log_peak.max(axis=0)
-            scaled = ratio(location, unit), self.sharpness * unit, self.log_peak - height, self.power
-            standard = (cells - self._centre) * self.sharpness.max(axis=0)
-            shared = ~np.isnan(cells) @ height
-            return executor.run(summed_densities, standard, *scaled, width=location.size) + shared[:, None]
         if self.power is None and np.abs(self.sharpness * location).max() < math.sqrt(_SAFE_TO_EXPAND):
             precision = self.sharpness**2
             expanded = precision, 2 * precision * location, self.log_peak - precision * location**2
             width = cells.shape[1] if cells.shape[1] <= _COLUMNS_AT_ONCE else cells.shape[1] // 16
-            return executor.run(_expanded_normal, cells, self._centre, *expanded, width=width)
+            return in_cache(lambda part: _expanded_normal(part - self._centre, *expanded), cells, width)
         # A few columns at a time leave room in the cache for long runs of rows.
         total = np.zeros((len(cells), len(location)), order="F")
         most = min(max(CACHE_CELLS // (len(location) * min(len(cells), 512)), 10), _COLUMNS_AT_ONCE)
         for columns in row_blocks(cells.shape[1], 1, most):
-            own = [None if array is None else array[:, columns] for array in constants]
+            own = [self._centre[columns], *(None if array is None else array[:, columns] for array in constants)]
             with np.errstate(over="ignore"):
-                total += executor.run(
-                    _summed_on_host, cells[:, columns], self._centre[columns], *own, width=location[:, columns].size
-                )
+                total += in_cache(partial(_summed_on_host, own), cells[:, columns], location[:, columns].size)
         return total
+
+
+def _half_rising(a: Array) -> Array:
+    """Γ(a + ½) / Γ(a). JAX's own overflows, so there eight steps of the recurrence lead to Stirling's series."""
+    if (xp := namespace(a)) is np:
+        return poch(a, 0.5)
+    far, steps = a + 8, math.prod((a + step) / (a + step + 0.5) for step in range(8))
+    return (
+        steps * xp.sqrt(far) * xp.exp(-1 / (8 * far) + 1 / (192 * far**3) - 1 / (640 * far**5) + 17 / (14336 * far**7))
+    )
+
+
+def _of_raw(cells: Values, centre: Array, scale: Array, standard: LocationScale, height: Array) -> Scores:
+    return _of_standard((cells - centre) * scale, standard, height)
+
+
+def _of_standard(cells: Values, standard: LocationScale, height: Array) -> Scores:
+    return standard.total(cells) + ((cells == cells) @ height)[:, None]
 
 
 class NormalKernel(NamedTuple):
@@ -104,8 +125,8 @@ class NormalKernel(NamedTuple):
         return LocationScale.normal(self.varies, parameters)
 
 
-def _summed_on_host(cells: Array, centre: Array, *constants: Array) -> Array:
-    return summed_densities(np.subtract(cells, centre, order="F"), *constants)
+def _summed_on_host(constants: list[Any], cells: Array) -> Array:
+    return summed_densities(np.subtract(cells, constants[0], order="F"), *constants[1:])
 
 
 def _gaps_as_zero(x: Array, per_cell: Array) -> tuple[Array, Array | None, Array]:
@@ -118,8 +139,8 @@ def _gaps_as_zero(x: Array, per_cell: Array) -> tuple[Array, Array | None, Array
     return xp.fmax(x, 0) + xp.fmin(x, 0), present, per_cell @ present
 
 
-def _expanded_normal(cells: Array, centre: Array, precision: Array, linear: Array, constant: Array) -> Array:
-    x, _, total = _gaps_as_zero((cells - centre).T, constant)
+def _expanded_normal(cells: Array, precision: Array, linear: Array, constant: Array) -> Array:
+    x, _, total = _gaps_as_zero(cells.T, constant)
     with np.errstate(over="ignore"):
         return (total + linear @ x - precision @ (x * x)).T
 
@@ -188,8 +209,9 @@ class AveragedNormal(Scorer):
         step, last = _NODES[1] - _NODES[0], len(_NODES) - 1
         place = (cells.T - self.student.location[..., None]) * (self.inverse_scale[..., None] / step)
         # fmax sends a gap to the first node, where the difference is zero.
-        place = np.fmin(np.fmax(place + last / 2, 0), last - 1e-9)
-        node = place.astype(np.intp)
+        xp = namespace(place)
+        place = xp.fmin(xp.fmax(place + last / 2, 0), last)
+        node = xp.minimum(place.astype(int), last - 1)
         place -= node
         node += np.arange(0, self.difference.size, len(_NODES)).reshape(*self.inverse_scale.shape, 1)
         below = self.difference.take(node)
@@ -198,7 +220,17 @@ class AveragedNormal(Scorer):
     def terms(self, cells: Values) -> Terms:
         return self.student.terms(cells) + self._differences(cells)
 
-    def bulk(self, cells: Values, executor: Executor) -> Scores:
-        blocks = row_blocks(len(cells), self.inverse_scale.size, CACHE_CELLS // 2)
-        differences = [self._differences(np.asfortranarray(cells[rows])).sum(axis=1) for rows in blocks]
-        return self.student.bulk(cells, executor) + np.concatenate(differences)
+    def _summed_differences(self, cells: Values) -> Scores:
+        return self._differences(cells).sum(axis=1)
+
+    def on_host(self, cells: Values) -> Scores:
+        width = 2 * self.inverse_scale.size
+        differences = in_cache(lambda part: self._summed_differences(np.asfortranarray(part)), cells, width)
+        return self.student.on_host(cells) + differences
+
+    def on_device(self, cells: Values, executor: Executor) -> Scores:
+        # Centred on the host, for the sake of float32.
+        centre = self.student.location[0]
+        centred = replace(self, student=replace(self.student, location=self.student.location - centre))
+        differences = compiled(AveragedNormal._summed_differences, centred, cells - centre)
+        return self.student.on_device(cells, executor) + differences

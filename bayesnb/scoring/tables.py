@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesnb.backend.arrays import Array, Real, Scores, Terms, Values, append_zero, namespace
-from bayesnb.backend.executor import Executor
+from bayesnb.backend.threads import in_cache
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.encoding.flags import Indicators
 from bayesnb.scoring.base import Scorer
@@ -19,12 +19,9 @@ class Lookup(Scorer):
     def terms(self, cells: Values) -> Terms:
         return namespace(self.table, cells).take(self.table, cells, axis=0)
 
-    def bulk(self, cells: Values, executor: Executor) -> Scores:
-        return executor.run(summed_lookup, cells, self.table, width=cells.shape[1] * self.table.shape[1])
-
-
-def summed_lookup(cells: Values, table: Array) -> Scores:
-    return table.take(cells.T, axis=0).sum(axis=0)
+    def on_host(self, cells: Values) -> Scores:
+        width = cells.shape[1] * self.table.shape[1]
+        return in_cache(lambda part: self.table.take(part.T, axis=0).sum(axis=0), cells, width)
 
 
 class TableKernel(NamedTuple):
@@ -49,12 +46,13 @@ class FlagLookup(Scorer):
             return zero.sum(axis=0) + cells.ones @ (one - zero) - cells.gaps @ zero
 
         log_zero, log_one = self.log_prob[0::2], self.log_prob[1::2]
-        if namespace(log_zero) is not np or np.isfinite(log_zero).all():
+        xp = namespace(log_zero)
+        if xp is np and np.isfinite(log_zero).all():
             return summed(log_zero, log_one)
         # Under MLE a zero can be impossible, and ∞ − ∞ has no value, so those cells are counted apart.
-        never = np.isinf(log_zero)
-        impossible = summed(never.astype(float), np.zeros(never.shape)) > 0
-        return np.where(impossible, -np.inf, summed(np.where(never, 0.0, log_zero), log_one))
+        never = xp.isinf(log_zero)
+        impossible = summed(never.astype(float), xp.zeros(never.shape)) > 0
+        return xp.where(impossible, -np.inf, summed(xp.where(never, 0.0, log_zero), log_one))
 
 
 class FlagKernel(NamedTuple):

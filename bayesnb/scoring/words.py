@@ -1,26 +1,24 @@
 """The densities of documents: the multinomial, and the Dirichlet-multinomial."""
 
-import threading
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import gammaln
 
 from bayesnb.backend.arrays import Array, Scores, Terms
-from bayesnb.backend.sparse import Sparse
+from bayesnb.backend.executor import Executor
+from bayesnb.backend.kernels import compiled
+from bayesnb.backend.sparse import Entries, Sparse, row_totals
 from bayesnb.backend.threads import CHUNK_CELLS, row_blocks
 from bayesnb.conjugate.dirichlet import Dirichlet
 from bayesnb.conjugate.factor import Parameters
-from bayesnb.conjugate.rules import log_rising
+from bayesnb.conjugate.rules import between_counts, log_rising, log_rising_between
 from bayesnb.scoring.base import Scorer
 
-# Rising factorials are tabulated up to this count, within this many cells.
-_TABULATED_COUNTS, _TABULATED_CELLS = 8, 2**23
-# One thread builds the table while the others wait for it.
-_TABULATING = threading.Lock()
+# Repeats are looked up for the commonest words and for counts up to this.
+_COMMON_WORDS, _TABULATED_COUNTS = 2048, 12
 
 
 @dataclass(frozen=True)
@@ -48,57 +46,68 @@ class WordKernel(NamedTuple):
 
 
 class CompoundWords(Words):
-    """The Dirichlet-multinomial: Σ log rising(α, x) − log rising(Σα, Σx)."""
+    """The Dirichlet-multinomial: Σ log rising(α, x) − log rising(Σα, Σx).
+
+    Up to a count of 1 a word scores x · log α, so the sum is a plain product, corrected for the words that repeat.
+    """
 
     def __init__(self, belief: Dirichlet) -> None:
-        self._total, self._alpha = belief.concentration.sum(axis=1), belief.concentration.T.copy()
-        super().__init__(np.log(self._alpha))
+        self._alpha, total = belief.concentration, belief.concentration.sum(axis=1)
+        self._total = total + (total == 0)
+        super().__init__(np.log(self._alpha.T, order="C"))
 
     @cached_property
-    def _tabulated(self) -> Array:
-        """log rising(α, count), as (count − 1, word, class)."""
-        table = np.empty((min(_TABULATED_COUNTS, _TABULATED_CELLS // self._alpha.size), *self._alpha.shape))
-        table[0] = self.log_prob
-        for count in range(1, len(table)):
-            np.log(np.add(self._alpha, count, out=table[count]), out=table[count])
-            table[count] += table[count - 1]
-        return table
-
-    @cached_property
-    def _log_gamma(self) -> Array:
-        return gammaln(self._alpha)
+    def _repeats(self) -> tuple[Array, Array]:
+        """Each word's first row in a table, which is negative for a rare word, and the table's corrections."""
+        uses = self._alpha.sum(axis=0)
+        common = np.argpartition(-uses, min(_COMMON_WORDS, len(uses) - 1))[:_COMMON_WORDS]
+        first = np.full(len(uses), -2 * _TABULATED_COUNTS, np.int32)
+        first[common] = np.arange(len(common)) * _TABULATED_COUNTS
+        steps = np.log1p(np.arange(_TABULATED_COUNTS)[:, None] / self._alpha.T[common, None])
+        return first, steps.cumsum(axis=1).reshape(-1, len(self._total))
 
     def entries(self, word: Array, x: Array) -> Array:
-        if (x != np.floor(x.clip(max=2**31))).any():
-            return gammaln(self._alpha[word] + x[:, None]) - self._log_gamma[word]
-        # The same whole count of the same word comes again and again, so each pair is worked out once.
-        pairs, place = np.unique(x.astype(np.int64) * len(self._alpha) + word, return_inverse=True)
-        count, word = np.divmod(pairs, len(self._alpha))
-        return log_rising(self._alpha[word], count).take(place, axis=0)
+        return between_counts(log_rising, self._alpha.T[word], x)
 
     def length(self, cells: Sparse) -> Scores:
-        lengths, place = np.unique(cells.sum(axis=1), return_inverse=True)
-        total = np.broadcast_to(self._total + (self._total == 0), (len(lengths), len(self._total)))
-        return -log_rising(total, lengths)[place]
+        lengths = row_totals(cells)
+        whole, place = np.unique(np.floor(lengths), return_inverse=True)
+        result = -log_rising(np.broadcast_to(self._total, (len(whole), len(self._total))), whole).take(place, axis=0)
+        if (fraction := lengths - whole[place]).any():
+            result -= fraction[:, None] * np.log(self._total + whole[:, None]).take(place, axis=0)
+        return result
+
+    def on_device(self, cells: Sparse, executor: Executor) -> Scores:
+        return compiled(_compound, executor.place(cells), self._alpha.T, self._total)
 
     def total(self, cells: Sparse) -> Scores:
-        # Small whole counts are looked up by a sparse product. Only the rest need a Gamma function.
-        x, n_words = cells.data, cells.shape[1]
-        is_worthwhile = cells.nnz > n_words and 0 < 2 * self._alpha.size <= _TABULATED_CELLS
-        with _TABULATING:
-            table = self._tabulated if is_worthwhile else self.log_prob[None]
-        place = np.clip(x, 1, len(table), out=np.empty_like(cells.indices), casting="unsafe")
-        is_tabulated = place == x
-        place -= 1
-        place *= n_words
-        place += cells.indices
-        shape = (cells.shape[0], len(table) * n_words)
-        chosen = sparse.csr_array((is_tabulated.astype(float), place, cells.indptr), shape)
-        total = chosen @ table.reshape(shape[1], len(self._total)) + self.length(cells)
-        rest = np.flatnonzero(~is_tabulated)
-        for block in row_blocks(len(rest), len(self._total), CHUNK_CELLS // 2) if len(rest) else ():
-            entry = rest[block]
-            row = np.searchsorted(cells.indptr, entry, side="right") - 1
-            first = np.flatnonzero(np.diff(row, prepend=-1))
-            total[row[first]] += np.add.reduceat(self.entries(cells.indices[entry], x[entry]), first)
+        total = cells @ self.log_prob
+        total += self.length(cells)
+        if not len(repeated := np.flatnonzero(cells.data > 1)):
+            return total
+        x, word = cells.data.take(repeated), cells.indices.take(repeated)
+        if len(x) > _COMMON_WORDS:
+            (first, table), count = self._repeats, np.minimum(x, _TABULATED_COUNTS).astype(np.int32)
+            row = first.take(word) + (count - 1)
+            is_tabulated = (row >= 0) & (count == x)
+            offsets = np.searchsorted(repeated, cells.indptr).astype(np.int32)
+            total += sparse.csr_array((is_tabulated * 1.0, row.clip(min=0), offsets), (len(total), len(table))) @ table
+            rest = np.flatnonzero(~is_tabulated)
+            repeated, x, word = repeated[rest], x[rest], word[rest]
+        for block in row_blocks(len(x), len(self._total), CHUNK_CELLS // 4) if len(x) else ():
+            row = np.searchsorted(cells.indptr, repeated[block], side="right") - 1
+            starts = np.flatnonzero(np.diff(row, prepend=-1))
+            total[row[starts]] += np.add.reduceat(self._correction(word[block], x[block]), starts)
         return total
+
+    def _correction(self, word: Array, x: Array) -> Array:
+        """Most words that repeat do so once, which needs no Gamma function."""
+        alpha, more = self._alpha.T[word], np.flatnonzero(x > 2)
+        result = np.log1p(1 / alpha) * (x - 1)[:, None]
+        result[more] = self.entries(word[more], x[more]) - x[more, None] * self.log_prob[word[more]]
+        return result
+
+
+def _compound(cells: Entries, alpha: Array, total: Array) -> Any:
+    x = cells.data[:, None]
+    return cells.row_sums(log_rising_between(alpha[cells.indices], x)) - log_rising_between(total, cells.row_sums(x))

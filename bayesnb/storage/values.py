@@ -60,7 +60,7 @@ def _taken_apart(value: Any) -> tuple[str, list[Any]]:
     if isinstance(value, Family):
         return "family", [family_name(value), Section(options_of(value))]
     if isinstance(value, Device):
-        return "device", [value.kind, value.dtype]
+        return "device", [value.kind, value.dtype, value.index]
     if isinstance(value, Mapping | pd.Series):
         return "mapping", [[key, item] for key, item in value.items()]
     if isinstance(value, np.generic):
@@ -97,8 +97,8 @@ def put_together(tag: str, parts: list[Any]) -> Any:
             return family_named(name)(**options)
         case "distribution", [name, arguments]:
             return build_distribution(name, arguments)
-        case "device", [kind, dtype]:
-            return _present(Device(kind, dtype))
+        case "device", _:
+            return _present(Device(*parts))
         case "mapping", _:
             return dict(parts)
         case "objects", [shape, items]:

@@ -7,6 +7,7 @@ import sys
 
 import jax
 import numpy as np
+import numpyro.distributions as dist
 import pandas as pd
 import pytest
 from cases import MIXED, MIXED_FEATURES, Y
@@ -14,10 +15,9 @@ from monte_carlo import STEADY_DRAWS, assert_mean, assert_predictions, assert_sa
 from numpy.testing import assert_allclose
 
 import bayesnb as nb
+from bayesnb.backend import device, executor
 from bayesnb.inference import nuts
 from bayesnb.inference.target import plan
-from bayesnb.scoring.normal import summed_densities
-from bayesnb.scoring.tables import summed_lookup
 
 FLOAT32 = nb.Device("cpu", "float32")
 
@@ -70,23 +70,79 @@ def test_float32_with_a_million_rows_near_a_billion(seed):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("platform", "dtype"), [("cuda", "float64"), ("tpu", "float32")])
-def test_the_kernels_lower(platform, dtype):
+@pytest.mark.parametrize(("backend", "dtype"), [("cuda", "float64"), ("tpu", "float32")])
+def test_the_samplers_lower(backend, dtype):
     target = plan(nb.NaiveBayes(features=MIXED_FEATURES).fit(MIXED, Y)._fit.joint.factors, {}).target
-    z, cells, table = np.zeros((4, target.dimension), dtype), np.zeros((1024, 5), dtype), np.ones((3, 5), dtype)
+    z, table = np.zeros((4, target.dimension), dtype), np.ones((3, 5), dtype)
     chains = nuts._Chain(z, np.ones(4, dtype), z + 1, np.zeros((4, 2), np.uint32))
     advance = functools.partial(nuts.advance_chains, shape=nuts._Shape(200, 250, learn_mass=False, vectorised=True))
     for kernel, *arguments in [
         (advance, target, chains, 0, 200, 0.8),
-        (summed_densities, cells, table, table, table, None),
-        (summed_densities, cells, table, table, table, table),
-        (summed_lookup, cells.astype(np.int32), table),
         (jax.random.loggamma, jax.random.key(0), table),
     ]:
         with jax.enable_x64(dtype == "float64"):
-            exported = jax.export.export(jax.jit(kernel), platforms=[platform])(*arguments)
-        assert exported.platforms == (platform,)
+            exported = jax.export.export(jax.jit(kernel), platforms=[backend])(*arguments)
+        assert exported.platforms == (backend,)
         assert ("f64" in exported.mlir_module()) == (dtype == "float64")
+
+
+@pytest.fixture
+def pretend_gpu(monkeypatch):
+    """JAX with a GPU and no CPU, played by the CPU. The list gains each question that would start the GPU."""
+    asked, (cpu, *_) = [], jax.devices("cpu")
+
+    def local_devices(backend=None):
+        asked.append(backend)
+        if backend not in (None, "gpu"):
+            raise RuntimeError(f"Unknown backend {backend}")
+        return [cpu]
+
+    monkeypatch.setattr(device, "_has_plugin", lambda: True)
+    monkeypatch.setattr(jax, "local_devices", local_devices)
+    monkeypatch.setattr(jax, "default_backend", lambda: asked.append("default") or "gpu")
+    return asked
+
+
+def test_only_large_work_asks_for_the_gpu(pretend_gpu, penguins, monkeypatch):
+    X, y = penguins
+    for model in nb.NaiveBayes(device=nb.Device()), nb.CalibratedNaiveBayes(device=nb.Device()):
+        expected = model.fit(X, y).predict_proba(X)
+        model.predict_interval(X)
+    assert not pretend_gpu
+    monkeypatch.setattr(executor, "WORTH_A_DEVICE", 1000)
+    assert_allclose(model.predict_proba(X), expected)
+    assert "gpu" in pretend_gpu
+
+
+def test_work_that_needs_jax_runs_without_its_cpu(pretend_gpu):
+    stated = nb.Gaussian({"mean": dist.Normal(0, 10)})
+    model = nb.NaiveBayes("map", features=stated, device=nb.Device()).fit([[0.0], [1], [5], [6]], list("aabb"))
+    assert model.predict([[0.5], [5.5]]).tolist() == ["a", "b"]
+    assert "cpu" in pretend_gpu
+
+
+@pytest.mark.slow
+def test_an_accelerator_makes_each_chain_of_short_runs(pretend_gpu, playtennis, seed):
+    model = nb.NaiveBayes("nuts", device="gpu", draws=4000, random_state=seed).fit(*playtennis)
+    tree = model.to_arviz()
+    assert tree.sample_stats["step_size"].shape == (4, 4000)
+    assert len(np.unique(tree.sample_stats["step_size"])) == 32
+    assert_mean(tree.posterior["class_prob"].values[..., 1], 11 / 18)
+
+
+def test_jaxs_default_device_is_honoured():
+    with jax.default_device("gpu"):
+        assert nb.Device().for_work(is_large=True) == nb.Device("gpu")
+        assert nb.Device().for_work(is_large=False, needs_jax=True) == nb.Device("gpu")
+        assert nb.Device("cpu").for_work(is_large=True) == nb.Device("cpu")
+
+
+@pytest.mark.slow
+def test_platforms_that_cannot_start_are_named():
+    code = "import bayesnb as nb; nb.NaiveBayes('nuts').fit(*nb.datasets.load_playtennis())"
+    environment = os.environ | {"JAX_PLATFORMS": "nowhere"}
+    run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, check=False)
+    assert "InputError: JAX cannot start any of the platforms 'nowhere'. Add cpu to JAX_PLATFORMS" in run.stderr
 
 
 SEVERAL_DEVICES = """
@@ -96,10 +152,10 @@ from bayesnb.inference import nuts
 jax.numpy.ones(3).sum()
 used, compiled = set(), nuts._compiled
 
-def spy(**options):
+def spy(*key):
     def advance(target, chain, *rest):
         used.add((chain.z.device.id, len(chain.z)))
-        return compiled(**options)(target, chain, *rest)
+        return compiled(*key)(target, chain, *rest)
     return advance
 
 nuts._compiled = spy

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from compilations import compilations
 from monte_carlo import STEADY_DRAWS, assert_within_error
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -41,12 +42,11 @@ def test_the_error_of_the_auc_is_a_bootstraps(titanic, seed):
 
 
 def test_the_default_table_with_one_notice_and_one_compilation(seed):
-    compiled = nuts._compiled(is_small=True)
-    compiled.clear_cache()
-    with pytest.warns(nb.Notice, match="PassengerId") as notices:
+    nuts._compiled.cache_clear()
+    with pytest.warns(nb.Notice, match="PassengerId") as notices, compilations("advance_chains") as compiled:
         result = nb.compare(*nb.datasets.load_titanic(), draws=STEADY_DRAWS, random_state=seed)
     assert len(notices) == 1
-    assert compiled._cache_size() == 1
+    assert len(compiled) == 1
     assert result.table.index.tolist() == ["base rate", "mle", "map", "exact", "nuts", "calibrated"]
     assert result.table.log_loss["nuts"] == pytest.approx(result.table.log_loss["exact"], abs=0.01)
     assert "0 divergences" in str(result)

@@ -11,6 +11,7 @@ import numpyro
 import pandas as pd
 import pytest
 from cases import MIXED, MIXED_FEATURES, Y
+from compilations import compilations
 from monte_carlo import (
     STEADY_DRAWS,
     assert_mean,
@@ -126,12 +127,13 @@ def test_a_class_of_one_row_does_not_diverge(nuts_fit):
 @in_one_process
 @may_not_converge
 def test_thirty_fits_compile_once(nuts_fit):
-    rng, compiled = np.random.default_rng(0), nuts._compiled(is_small=True)
+    rng = np.random.default_rng(0)
     nuts_fit(*TINY)
-    before, arrays = compiled._cache_size(), len(jax.live_arrays())
-    for n_rows in range(50, 80):
-        nuts_fit(rng.normal(size=(n_rows, 1)), np.arange(n_rows) % 2, draws=700 + n_rows)
-    assert compiled._cache_size() == before
+    arrays = len(jax.live_arrays())
+    with compilations() as compiled:
+        for n_rows in range(50, 80):
+            nuts_fit(rng.normal(size=(n_rows, 1)), np.arange(n_rows) % 2, draws=700 + n_rows)
+    assert not compiled
     assert len(jax.live_arrays()) <= arrays
 
 

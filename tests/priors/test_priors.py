@@ -4,6 +4,7 @@ import numpy as np
 import numpyro.distributions as dist
 import pandas as pd
 import pytest
+from compilations import compilations
 from monte_carlo import STEADY_DRAWS, assert_mean, assert_predictions, assert_same_posterior
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
@@ -12,7 +13,6 @@ from sklearn.base import clone
 from student import StudentT
 
 import bayesnb as nb
-from bayesnb.inference import nuts
 
 X = np.array([[1.0], [2.0], [3.5], [2.2], [4.0], [6.0], [5.5], [7.0]])
 Y = np.array(list("AAAABBBB"))
@@ -57,9 +57,9 @@ def test_stated_priors_agree_with_quadrature_and_refits_do_not_recompile(sampled
         assert_moments(posterior["0_sd"].values[..., c], SD, weight)
         predictive.append((weight * stats.norm.pdf(3.9, MEAN, SD)).sum())
     assert_predictions(model, [[3.9]], predictive / np.sum(predictive))
-    before = nuts._compiled(is_small=True)._cache_size()
-    clone(model).fit(X[1:] + 0.1, Y[1:])
-    assert nuts._compiled(is_small=True)._cache_size() == before
+    with compilations("advance_chains") as compiled:
+        clone(model).fit(X[1:] + 0.1, Y[1:])
+    assert not compiled
 
 
 def test_map_is_the_mode_in_the_stated_coordinates():
@@ -242,6 +242,6 @@ def test_default_sampler_settings_suffice_on_penguins(penguins, options, seed):
     assert model.diagnostics_.ess * nb.NaiveBayes().draws / model.draws >= 400
     assert model.diagnostics_.divergences == 0
     assert model.diagnostics_.r_hat <= 1.01
-    before = nuts._compiled(is_small=True)._cache_size()
-    clone(model).fit(X[:-5], y[:-5])
-    assert nuts._compiled(is_small=True)._cache_size() == before
+    with compilations("advance_chains") as compiled:
+        clone(model).fit(X[:-5], y[:-5])
+    assert not compiled
