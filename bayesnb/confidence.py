@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesnb.counting import Membership
 from bayesnb.data.labels import Labelled
-from bayesnb.data.shapes import sample_rows
+from bayesnb.data.shapes import SAMPLE_ROWS, sample_rows
 from bayesnb.data.table import Table
 from bayesnb.errors import UnavailableError, warn
 from bayesnb.inference.fit import Fit
@@ -19,6 +19,8 @@ from bayesnb.model.joint import CLASS
 _LEAST_GAP, _STANDARD_ERRORS = 0.03, 3
 # Among fewer rows, leaving one out tilts the class shares against it.
 _LEAST_ROWS = 100
+# A wide table has fewer rows set aside.
+_CELLS = 2**20
 
 
 class Overconfidence(NamedTuple):
@@ -40,7 +42,7 @@ class Audit:
         if rows is None or not fit.has_posterior or CLASS not in fit.joint.factors:
             return cls()
         labelled = rows.with_labels()
-        some = labelled.sample(sample_rows(labelled.table))
+        some = labelled.sample(sample_rows(labelled.table, int(np.clip(_CELLS // max(fit.width, 1), 128, SAMPLE_ROWS))))
         return cls(None, (fit, some.table, some.membership_in(fit.joint.tally)))
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:

@@ -74,8 +74,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--pymc-python", required=True)
     pymc = parser.parse_args().pymc_python
-    peer(pymc, "nutpie")  # fills its compiler's cache
-    peers = {"row-wise NumPyro": (sys.executable, "numpyro"), "PyMC with nutpie": (pymc, "nutpie")}
+    for name in "nutpie", "statistics":
+        peer(pymc, name)  # fills its compiler's cache
+    peers = {
+        "row-wise NumPyro": (sys.executable, "numpyro"),
+        "PyMC with nutpie": (pymc, "nutpie"),
+        "nutpie on statistics": (pymc, "statistics"),
+    }
     rows = {name: np.median([peer(*how) for _ in range(3)], axis=0) for name, how in peers.items()}
     first = np.median([float(run(sys.executable, "-c", FIRST_FIT)) for _ in range(3)])
     whole, sampling, ess = refit(X, y)
@@ -86,8 +91,9 @@ def main():
     rate = table["least bulk ESS"] / table["sampling, s"]
     many = np.random.default_rng(0).integers(len(X), size=1_000_000)
     command = np.median([command_seconds() for _ in range(3)])
-    print(f"first fit: {table['first fit, s'].iloc[:2].min() / first:.1f}x as fast as the quicker peer")
+    print(f"first fit: {table['first fit, s'].iloc[:-1].min() / first:.1f}x as fast as the quickest peer")
     print(f"ESS per second of sampling: {rate['bayesnb'] / rate['PyMC with nutpie']:.0f}x nutpie's")
+    print(f"  and {rate['bayesnb'] / rate['nutpie on statistics']:.0f}x that of nutpie on sufficient statistics")
     print(f"  counting the whole refit of {whole:.3f} s: {rate['bayesnb'] * sampling / whole / rate.iloc[1]:.0f}x")
     print(f"sampling at a million rows: {refit(X.iloc[many], y.iloc[many])[1] / sampling:.2f}x its time at 891")
     print(f"bayesnb compare titanic: {command:.1f} s, {command / table.iloc[0, 0]:.2f} of the row-wise NumPyro fit")

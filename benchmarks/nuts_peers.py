@@ -1,4 +1,4 @@
-"""The default Titanic model, written row by row as users of NumPyro and PyMC write it.
+"""The default Titanic model, as users of NumPyro and PyMC write it: row by row, or on sufficient statistics.
 
 `nuts.py` runs this file in a fresh process. It imports nothing of bayesnb, so PyMC can have its own environment.
 """
@@ -6,6 +6,7 @@
 import json
 import sys
 import time
+from functools import partial
 
 import numpy as np
 
@@ -48,23 +49,44 @@ def numpyro_fit(data):
     return seconds, seconds, draws
 
 
-def nutpie_fit(data):
+def by_rows(pm, data):
+    y = np.array(data["y"])
+    pm.Categorical("y", pm.Dirichlet("class_prob", np.full(2, 2.0)), observed=y)
+    for name, column in data["levels"].items():
+        column = np.array(column)
+        table = pm.Dirichlet(f"{name}_prob", np.full((2, column.max() + 1), 2.0))
+        pm.Categorical(name, table[y[column >= 0]], observed=column[column >= 0])
+    for name, (column, prior) in data["numbers"].items():
+        column, (centre, precision) = np.array(column), normal_gamma(pm, name, *prior)
+        outcome = y[~np.isnan(column)]
+        pm.Normal(name, centre[outcome], tau=precision[outcome], observed=column[~np.isnan(column)])
+
+
+def by_statistics(pm, data):
+    """As an expert would write it."""
+    members = np.array(data["y"]) == np.arange(2)[:, None]
+    pm.Potential("y", (members.sum(axis=1) * pm.math.log(pm.Dirichlet("class_prob", np.full(2, 2.0)))).sum())
+    for name, column in data["levels"].items():
+        counts = members @ (np.array(column)[:, None] == np.arange(max(column) + 1)).astype(float)
+        pm.Potential(name, (counts * pm.math.log(pm.Dirichlet(f"{name}_prob", np.full(counts.shape, 2.0)))).sum())
+    for name, (column, prior) in data["numbers"].items():
+        values, (centre, precision) = [np.array(column)[own] for own in members], normal_gamma(pm, name, *prior)
+        n, mean, variance = np.array([[np.isfinite(x).sum(), np.nanmean(x), np.nanvar(x)] for x in values]).T
+        pm.Potential(name, (n / 2 * (pm.math.log(precision) - precision * (variance + (mean - centre) ** 2))).sum())
+
+
+def normal_gamma(pm, name, mean, strength, shape, rate):
+    precision = pm.Gamma(f"{name}_precision", shape, rate, shape=2)
+    return pm.Normal(f"{name}_mean", mean, tau=strength * precision, shape=2), precision
+
+
+def nutpie_fit(data, write=by_rows):
     import nutpie
     import pymc as pm
 
-    y, began = np.array(data["y"]), time.perf_counter()
+    began = time.perf_counter()
     with pm.Model() as model:
-        pm.Categorical("y", pm.Dirichlet("class_prob", np.full(2, 2.0)), observed=y)
-        for name, column in data["levels"].items():
-            column = np.array(column)
-            table = pm.Dirichlet(f"{name}_prob", np.full((2, column.max() + 1), 2.0))
-            pm.Categorical(name, table[y[column >= 0]], observed=column[column >= 0])
-        for name, (column, (mean, strength, shape, rate)) in data["numbers"].items():
-            column = np.array(column)
-            outcome = y[~np.isnan(column)]
-            precision = pm.Gamma(f"{name}_precision", shape, rate, shape=2)
-            centre = pm.Normal(f"{name}_mean", mean, tau=strength * precision, shape=2)
-            pm.Normal(name, centre[outcome], tau=precision[outcome], observed=column[~np.isnan(column)])
+        write(pm, data)
     compiled = nutpie.compile_pymc_model(model)
     sampling = time.perf_counter()
     trace = nutpie.sample(compiled, draws=1000, chains=4, seed=0, progress_bar=False)
@@ -77,6 +99,7 @@ def nutpie_fit(data):
 
 
 if __name__ == "__main__":
-    first_fit, sampling, draws = {"numpyro": numpyro_fit, "nutpie": nutpie_fit}[sys.argv[1]](json.load(sys.stdin))
+    fits = {"numpyro": numpyro_fit, "nutpie": nutpie_fit, "statistics": partial(nutpie_fit, write=by_statistics)}
+    first_fit, sampling, draws = fits[sys.argv[1]](json.load(sys.stdin))
     draws = {name: np.asarray(values).tolist() for name, values in draws.items()}
     print(json.dumps({"first_fit": first_fit, "sampling": sampling, "draws": draws}))

@@ -61,9 +61,8 @@ class ArrayTable(Table):
             in_use[(codes[is_open, rows] + offsets[is_open, None]).ravel()] = True
 
         in_threads(encode, chunks, workers=workers)
-        values: list[dict[int, Any]] = [{} for _ in columns]
-        for cell in np.flatnonzero(in_use).tolist():
-            values[cell // span][cell % span] = cell % span + low - 1
+        used = map(np.flatnonzero, in_use.reshape(len(columns), span))
+        values = [dict(zip(own.tolist(), (own.astype(object) + (low - 1)).tolist(), strict=True)) for own in used]
         return Coded(lambda rows: codes[:, rows], values, [False] * len(columns))
 
 

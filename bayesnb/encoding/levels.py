@@ -71,7 +71,7 @@ class Levels(Tabular):
     def of(cls, columns: Sequence[Column], source: Source, *, counts_gaps: bool) -> tuple[Self, Reader]:
         coded, levels, n_declared = cls._found(source, columns), [], []
         for values, is_declared in zip(coded.values, coded.declared, strict=True):
-            found = [value for value in dict.fromkeys(values.values()) if value is not None]
+            (found := dict.fromkeys(values.values())).pop(None, None)
             gap = [None] if counts_gaps and 0 in values else []
             levels.append((*(found if is_declared else in_order(found)), *gap))
             n_declared.append(len(found) if is_declared else 0)
@@ -125,16 +125,17 @@ class Levels(Tabular):
         cell = self._cell_of[j].get(value, -1)
         return cell if cell >= 0 or value is None else self._cell_spelt[j].get(spelling(value).casefold(), -1)
 
+    def _cells_of(self, j: int, values: Sequence[Hashable]) -> list[int]:
+        cell_of = self._cell_of[j]
+        return [cell_of[value] if value in cell_of else self.cell(j, value) for value in values]
+
     def _reader(self, coded: Coded) -> Reader:
-        lookup: list[int] = []
-        offsets = []
-        for j, (values, cell_of) in enumerate(zip(coded.values, self._cell_of, strict=True)):
-            cells = [-1] * (max(values, default=0) + 1)
-            for code, value in values.items():
-                cells[code] = cell_of[value] if value in cell_of else self.cell(j, value)
-            offsets.append([len(lookup)])
-            lookup += cells
-        cell_at, start = np.array(lookup, dtype=np.intp), np.array(offsets, dtype=np.intp)
+        lookups = []
+        for j, (values, levels, first) in enumerate(zip(coded.values, self.levels, self.tables.starts, strict=True)):
+            codes, given = np.fromiter(values, np.intp, len(values)), tuple(values.values())
+            lookups.append(cells := np.full(codes.max(initial=0) + 1, -1))
+            cells[codes] = np.arange(first, first + len(levels)) if given == levels else self._cells_of(j, given)
+        cell_at, start = np.concatenate(lookups), np.cumsum([0, *map(len, lookups[:-1])])[:, None]
         return lambda rows: _cells(coded.codes(rows), start, cell_at)
 
     def merge(self, ours: Any, other: Self, theirs: Any) -> tuple[Self, Any]:

@@ -8,12 +8,13 @@ import numpy as np
 from bayesnb.backend.arrays import Array, Values, sum_at
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.histograms import Histograms
-from bayesnb.counting import Membership, histograms_of
+from bayesnb.counting import Membership
 from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.dates import CYCLES, Calendar, DaysAndHours, level_of
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.families.base import Context, Likelihood
 from bayesnb.families.channelled import ChannelledLikelihood
+from bayesnb.families.histograms import histograms_of
 from bayesnb.families.tabular import TableFamily
 
 

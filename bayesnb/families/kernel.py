@@ -15,13 +15,14 @@ from bayesnb.backend.arrays import Array, ClassByCell, PerClass, Shares, Values,
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.conjugate.histograms import Histograms
-from bayesnb.counting import Membership, histograms_of
+from bayesnb.counting import Membership
 from bayesnb.encoding.grid import SPIKE, Grid, Ruler
 from bayesnb.encoding.numbers import DistinctNumbers
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.errors import InputError
 from bayesnb.families.base import Context
 from bayesnb.families.channelled import ChannelledLikelihood
+from bayesnb.families.histograms import histograms_of
 from bayesnb.families.numeric import widened
 from bayesnb.families.tabular import TableFamily
 from bayesnb.priors.options import check_number, check_whole

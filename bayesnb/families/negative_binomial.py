@@ -16,10 +16,11 @@ from bayesnb.conjugate.factor import Factor, Parameters
 from bayesnb.conjugate.histograms import Histogram, Histograms
 from bayesnb.conjugate.rules import Rule
 from bayesnb.conjugate.tables import Tables
-from bayesnb.counting import Membership, histograms_of, totals_of
+from bayesnb.counting import Membership, totals_of
 from bayesnb.encoding.numbers import Dispersed, WholeNumbers
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.families.base import Context, Family, Removal
+from bayesnb.families.histograms import histograms_of
 from bayesnb.families.numeric import information_by_simulation
 from bayesnb.families.part import Observed, Part
 from bayesnb.families.tabular import BinaryPart, DirichletLikelihood

@@ -1,9 +1,10 @@
 """The Normal and Student-t densities of many cells at once."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import poch
@@ -82,22 +83,48 @@ class LocationScale(Scorer):
             return compiled(_of_raw, cells, self._centre, scale, standard, height)
         return compiled(_of_standard, (cells - self._centre) * scale, standard, height)
 
+    @cached_property
+    def _expanded(self) -> Array | None:
+        """u² as a polynomial (x² or x or 1, class, column) of the centred cell, unless that would lose too much."""
+        precision, location = self.sharpness**2, self.location - self._centre
+        constant = precision * location**2
+        if (constant if self.power is None else constant * self.power).max(initial=0) >= _SAFE_TO_EXPAND:
+            return None
+        return np.array([precision, -2 * precision * location, constant])
+
     def on_host(self, cells: Values) -> Scores:
-        location = self.location - self._centre
-        constants = location, self.sharpness, self.log_peak, self.power
-        if self.power is None and np.abs(self.sharpness * location).max() < math.sqrt(_SAFE_TO_EXPAND):
-            precision = self.sharpness**2
-            expanded = precision, 2 * precision * location, self.log_peak - precision * location**2
+        if self.power is None and self._expanded is not None:
+            squared, linear, constant = self._expanded
+            expanded = squared, -linear, self.log_peak - constant
             width = cells.shape[1] if cells.shape[1] <= _COLUMNS_AT_ONCE else cells.shape[1] // 16
             return in_cache(lambda part: _expanded_normal(part - self._centre, *expanded), cells, width)
         # A few columns at a time leave room in the cache for long runs of rows.
-        total = np.zeros((len(cells), len(location)), order="F")
-        most = min(max(CACHE_CELLS // (len(location) * min(len(cells), 512)), 10), _COLUMNS_AT_ONCE)
-        for columns in row_blocks(cells.shape[1], 1, most):
-            own = [self._centre[columns], *(None if array is None else array[:, columns] for array in constants)]
-            with np.errstate(over="ignore"):
-                total += in_cache(partial(_summed_on_host, own), cells[:, columns], location[:, columns].size)
+        total = np.zeros((len(cells), len(self.location)), order="F")
+        most = min(max(CACHE_CELLS // (len(self.location) * min(len(cells), 512)), 10), _COLUMNS_AT_ONCE)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for columns in row_blocks(cells.shape[1], 1, most):
+                total += in_cache(self._of_columns(columns), cells[:, columns], self.location[:, columns].size)
         return total
+
+    def _of_columns(self, columns: slice) -> Callable[[Values], Scores]:
+        centre, power = self._centre[columns], None if self.power is None else self.power[:, columns]
+        fields = self.location[:, columns] - centre, self.sharpness[:, columns], self.log_peak[:, columns], power
+
+        def plainly(cells: Values) -> Scores:
+            return summed_densities(np.subtract(cells, centre, order="F"), *fields)
+
+        if power is None or self._expanded is None or (power != power[:, :1]).any():
+            return plainly
+        polynomial, peak = self._expanded[..., columns].T + np.array([0, 0, 1]), fields[2].sum(axis=1)
+
+        def by_products(cells: Values) -> Scores:
+            """Columns that share their degrees of freedom need one logarithm between them."""
+            powers = np.ones((len(centre), 3, len(cells)))
+            np.square(np.subtract(cells.T, centre[:, None], out=powers[:, 1]), out=powers[:, 0])
+            logs = np.log((np.ascontiguousarray(polynomial) @ powers).prod(axis=0))
+            return peak - power[:, 0] * logs.T if np.isfinite(logs).all() else plainly(cells)
+
+        return by_products
 
 
 def _half_rising(a: Array) -> Array:
@@ -123,10 +150,6 @@ class NormalKernel(NamedTuple):
 
     def at(self, parameters: Parameters) -> LocationScale:
         return LocationScale.normal(self.varies, parameters)
-
-
-def _summed_on_host(constants: list[Any], cells: Array) -> Array:
-    return summed_densities(np.subtract(cells, constants[0], order="F"), *constants[1:])
 
 
 def _gaps_as_zero(x: Array, per_cell: Array) -> tuple[Array, Array | None, Array]:
@@ -159,11 +182,6 @@ def summed_densities(cells: Array, location: Array, sharpness: Array, log_peak: 
     if xp is not np:
         return (peaks - (power[..., None] * xp.log1p(squares)).sum(axis=1)).T
     squares += 1
-    if (power == power[:, :1]).all():
-        # Columns that share their degrees of freedom need one logarithm between them.
-        logs = np.log(squares.prod(axis=1))
-        if np.isfinite(logs).all():
-            return (peaks - power[:, :1] * logs).T
     return (peaks - (power[:, None] @ np.log(squares, out=squares))[:, 0]).T
 
 

@@ -1,13 +1,16 @@
 import numpy as np
 import pandas as pd
 import pytest
+from monte_carlo import FALSE_ALARM
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
 from scipy.special import gammaln
+from sklearn.base import clone
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
 import bayesnb as nb
+from bayesnb.data.inputs import as_table
 
 
 def words(text, **options):
@@ -96,3 +99,34 @@ def test_text_mixes_with_other_columns():
     X, y = nb.datasets.load_titanic()
     mixed = nb.NaiveBayes(features={"Name": "text"}).fit(X[["Name", "Age"]], y)
     assert mixed.score(X, y) > nb.NaiveBayes().fit(X[["Age"]], y).score(X, y) + 0.2
+
+
+def test_a_fractional_count_lies_between_the_whole_ones():
+    rng = np.random.default_rng(0)
+    counts, y = rng.poisson(2.0, (40, 3000)), np.arange(40) % 2
+    model = nb.NaiveBayes(features="multinomial", concentration=0.5).fit(counts, y)
+    x = rng.choice([0, 0.3, 1, 1.5, 2, 3, 4.25, 30], (4, 3000))
+    alpha = np.array([counts[y == label].sum(axis=0) + 0.5 for label in (0, 1)])
+
+    def rising(a, x):
+        return gammaln(a + x // 1) - gammaln(a) + x % 1 * np.log(a + x // 1)
+
+    expected = rising(alpha, x[:, None]).sum(axis=2) - rising(alpha.sum(axis=1), x.sum(axis=1, keepdims=True))
+    assert_allclose(model.predict_joint_log_proba(x), expected + np.log(0.5), rtol=1e-10)
+    assert_allclose(model.predict_joint_log_proba(x[:1] * (np.arange(3000) < 0)), np.log([[0.5, 0.5]]))
+
+
+def test_one_document_draws_only_its_words_from_the_same_posterior(seed):
+    X, y = nb.datasets.load_spam()
+    model, table = nb.NaiveBayes(random_state=seed).fit(X, y), as_table(X[:1])
+    fit = model._fit
+    assert fit.for_rows(table).joint.dimension() < 100 < fit.joint.dimension()
+    few, every = (one.log_joint_draws(table, 2000)(slice(0, 1))[0] @ [-1, 1] for one in (fit.for_rows(table), fit))
+    assert stats.ks_2samp(few, every).pvalue > FALSE_ALARM
+
+
+def test_text_in_pieces_is_counted_as_it_is_whole(monkeypatch):
+    X, y = nb.datasets.load_spam()
+    whole = nb.NaiveBayes(features=nb.Text(ngrams=2, min_count=2)).fit(X, y)
+    monkeypatch.setattr(nb.Text, "rows_at_once", lambda *_: 700)
+    assert_allclose(clone(whole).fit(X, y).predict_proba(X), whole.predict_proba(X), rtol=1e-12)
