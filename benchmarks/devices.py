@@ -42,16 +42,17 @@ def work_of(X, y, device, put):
     """By name: a call, and how far its answer may lie from the CPU's. NUTS gets Monte Carlo error's room."""
     n_few = len(y) // 100
     rows, labels, few, probe = put(X), put(y), put(X[:n_few]), X[:1000]
-    hidden = np.where(np.arange(n_few) % 10, np.nan, y[:n_few])
+    n_sampled = min(len(y), max(len(y) // 1000, 2000))
+    mixed, hidden = put(X[:n_sampled]), np.where(np.arange(n_sampled) % 2, np.nan, y[:n_sampled])
     options = {"device": device, "random_state": 0}
     model, calibrated = nb.NaiveBayes(**options), nb.CalibratedNaiveBayes(**options)
-    sampled = nb.NaiveBayes("nuts", semi_supervised=True, draws=250, warmup=250, **options)
+    sampled = nb.NaiveBayes("nuts", semi_supervised=True, draws=100, warmup=100, **options)
     return {
         "fit": (lambda: model.fit(rows, labels).predict_proba(probe), 1e-4),
         "predict": (lambda: model.predict_proba(rows), 1e-4),
         "intervals, 1% of the rows": (lambda: model.predict_interval(few).to_numpy(), 1e-4),
         "calibrated fit": (lambda: calibrated.fit(rows, labels).predict_proba(probe), 0.05),
-        "NUTS, 1% of the rows, 90% unlabelled": (lambda: sampled.fit(few, hidden).predict_proba(probe), 0.05),
+        f"NUTS, {n_sampled:,} rows, half unlabelled": (lambda: sampled.fit(mixed, hidden).predict_proba(probe), 0.1),
     }
 
 

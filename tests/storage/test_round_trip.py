@@ -186,7 +186,7 @@ def test_a_model_from_a_device_that_is_absent(reopened, playtennis, monkeypatch)
         raise nb.InputError("JAX finds no such device.")
 
     monkeypatch.setattr(nb.Device, "processors", absent)
-    model = nb.NaiveBayes().fit(*playtennis)
+    model = nb.NaiveBayes(device="cpu").fit(*playtennis)
     expected, fit = model.predict_proba(playtennis[0]), model._fit
     model._fitted = replace(
         model._fitted, predictor=replace(fit, sampler=replace(fit.sampler, device=nb.Device("tpu")))
