@@ -2,6 +2,7 @@ from . import datasets as datasets
 from . import plots as plots
 from .backend.device import Device as Device
 from .comparison import compare as compare
+from .comparison import evaluate as evaluate
 from .comparison import learning_curves as learning_curves
 from .conjugate.gamma import Gamma as Gamma
 from .conjugate.normal_gamma import NormalGamma as NormalGamma

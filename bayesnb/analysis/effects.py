@@ -50,7 +50,7 @@ def summarise(fit: Calibrated, schema: Schema, prob: float) -> pd.DataFrame:
 
 
 def ranking(fit: Calibrated, prob: float, draws: int | None) -> pd.DataFrame:
-    _require_effects(fit, "ranking")
+    require_effects(fit, "ranking")
     design, n_classes = fit.posterior.design, len(fit.classes)
     count = draw_count(fit.n_draws, draws, affordable_draws(design.n_cells * n_classes, 400))
     drawn, information = fit.draws(count), dict[Hashable, Array]()
@@ -70,7 +70,7 @@ def ranking(fit: Calibrated, prob: float, draws: int | None) -> pd.DataFrame:
 
 
 def effect(fit: Calibrated, columns: Sequence[Column], prob: float, draws: int | None) -> pd.DataFrame:
-    _require_effects(fit, "effect")
+    require_effects(fit, "effect")
     posterior = fit.posterior
     names = next((list(own) for own in fit.readable if Counter(own) == Counter(columns)), None)
     if names is None:
@@ -95,7 +95,7 @@ def effect(fit: Calibrated, columns: Sequence[Column], prob: float, draws: int |
     return table.reorder_levels([*map(names.index, columns), len(names)])
 
 
-def _require_effects(fit: Calibrated, what: str) -> None:
+def require_effects(fit: Calibrated, what: str) -> None:
     if np.isnan(fit.posterior.spread).any():
         raise UnavailableError(f"A model that release 0.1.0 saved holds too little for {what}(). Fit it anew.")
 

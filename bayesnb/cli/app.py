@@ -1,4 +1,4 @@
-"""The four commands and their flags."""
+"""The commands and their flags."""
 
 import atexit
 import gc
@@ -84,6 +84,10 @@ def predict(
         list[str] | None,
         Option("--cost", metavar="LABEL=COST", help="What it costs to miss this label. Others cost 1. Repeatable."),
     ] = None,
+    action: Annotated[
+        list[str] | None,
+        Option("--action", metavar="NAME=COST", help="A further choice, such as refer=0.2, with its cost. Repeatable."),
+    ] = None,
     reading: FileOptions,
     as_json: AsJson = False,
 ) -> None:
@@ -93,8 +97,32 @@ def predict(
     data = inputs.locate(source).overridden(data=reading.settings()).data
     if out is not None:
         inputs.check_output(out, source, model, data.path)
-    table = predicting.predict(model, data, carried or [], interval, pairs("--cost", "ham=10", cost))
-    predicting.write(table, out, as_json=as_json)
+    costs, actions = pairs("--cost", "ham=10", cost), pairs("--action", "refer=0.2", action)
+    predicting.write(predicting.predict(model, data, carried or [], interval, costs, actions), out, as_json=as_json)
+
+
+@app.command()
+@with_groups
+def evaluate(
+    model: Annotated[Path, Argument(metavar="MODEL", help="A file that `fit` wrote.")],
+    source: Source,
+    *,
+    target: Annotated[
+        str | None,
+        Option("--target", metavar="COLUMN", help="The true labels. By default, the column that holds them."),
+    ] = None,
+    weight: Annotated[str | None, Option("--weight", metavar="COLUMN", help="A column of weights.")] = None,
+    weights: Annotated[
+        str | None, Option("--weights", metavar="KIND", help="Whether the weights are counts or sampling.")
+    ] = None,
+    reading: FileOptions,
+    as_json: AsJson = False,
+) -> None:
+    """Score a saved model on labelled rows."""
+    from bayesnb.cli import evaluating, inputs
+
+    settings = reading.settings() | given(target=target, weight=weight, weights=weights)
+    evaluating.run(model, inputs.locate(source).overridden(data=settings).data, as_json=as_json)
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 from bayesnb.comparison.cross_validation import compare
 from bayesnb.comparison.curves import learning_curves
+from bayesnb.comparison.evaluation import Evaluation, evaluate
 from bayesnb.comparison.result import Comparison
 
-__all__ = ["Comparison", "compare", "learning_curves"]
+__all__ = ["Comparison", "Evaluation", "compare", "evaluate", "learning_curves"]

@@ -1,17 +1,19 @@
 """Every method on the same folds."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesnb.backend.arrays import Array, log
-from bayesnb.comparison.experiment import ALL_METHODS, CALIBRATED, Experiment, chosen_methods, quietly
+from bayesnb.comparison.experiment import CALIBRATED, Experiment, quietly
 from bayesnb.comparison.folds import Fold, Part, split
+from bayesnb.comparison.guests import Guest, named_methods
+from bayesnb.comparison.paired import Scored, infinite_losses
 from bayesnb.comparison.result import BASE_RATE, Comparison, against_base_rate
-from bayesnb.comparison.scores import HeldOut, gain_over, score
+from bayesnb.comparison.scores import HeldOut
 from bayesnb.conjugate.factor import Name, NoModeError
 from bayesnb.counting import Membership
 from bayesnb.data.labels import label_array
@@ -32,7 +34,7 @@ def compare(
     X: Any,
     y: Any,
     *,
-    methods: Sequence[str] | None = None,
+    methods: Sequence[str] | Mapping[str, Any] | None = None,
     cv: Any = 5,
     groups: Any = None,
     sample_weight: Any = None,
@@ -42,7 +44,8 @@ def compare(
 ) -> Comparison:
     """Cross-validate MLE, MAP, the exact posterior, NUTS and the calibrated model beside the base rate.
 
-    `methods` picks from "mle", "map", "exact", "nuts" and "calibrated". `cv` is a number of shuffled,
+    `methods` picks from "mle", "map", "exact", "nuts" and "calibrated", or maps names of your own to those or to any
+    scikit-learn classifiers. `cv` is a number of shuffled,
     stratified folds, a scikit-learn splitter, or (train, test) pairs. Rows that share a value of `groups`
     stay in one fold, and the calibrated model is told of them.
     A count of k is k rows, which may fall into different folds, and a row with a sampling
@@ -52,7 +55,7 @@ def compare(
     experiment = Experiment.of(
         X, y, sample_weight, options | {"random_state": random_state, "weights": weights}, groups
     )
-    membership, group = experiment.rows.membership(), experiment.group
+    membership, group, named = experiment.rows.membership(), experiment.group, named_methods(methods)
     with quietly() as warned:
         folds, notes = _scorable(membership, split(membership, cv, group, random_state))
         whole = experiment.fit(experiment.estimator("mle"), experiment.labelled)
@@ -61,34 +64,55 @@ def compare(
         fold = np.repeat(np.arange(len(folds)), [len(test.rows) for _, test in folds])
         held_out = HeldOut.of(membership, tested, fold, group)
         log_proba = {BASE_RATE: np.concatenate([_base_rate(membership, *pair) for pair in folds])}
-        rows, runs = {BASE_RATE: score(log_proba[BASE_RATE], held_out)}, []
-        for method in ALL_METHODS if methods is None else chosen_methods(methods):
+        extras: dict[str, dict[str, float]] = {BASE_RATE: {}}
+        runs: list[Diagnostics] = []
+        for name, method in named.items():
             try:
-                estimator, padding = experiment.estimator(method), {}
-                if method == "nuts":
-                    _require_affordable(whole.joint, estimator._recipe().sampler, len(folds), methods is not None)
-                    # Folds differ in their levels and grids. Padded to the largest, they share one compilation.
-                    plain = experiment.estimator("mle")
-                    padding = padding_for(experiment.fit(plain, train).joint for train, _ in folds)
-                began = time.perf_counter()
-                log_proba[method], diagnostics = _predict(experiment, estimator, folds, padding)
+                extras[name], log_proba[name], diagnostics = (
+                    _run_ours(experiment, method, folds, whole.joint, insist=methods is not None)
+                    if isinstance(method, str)
+                    else _run_guest(Guest(name, method, X, experiment), folds)
+                )
             except (UnavailableError, NoModeError) as error:
-                notes.append(f"Skipped {method}: {error}")
+                notes.append(f"Skipped {name}: {error}")
                 continue
-            rows[method] = {"seconds": time.perf_counter() - began} | score(log_proba[method], held_out)
-            rows[method] |= gain_over(log_proba[BASE_RATE], log_proba[method], held_out) | _worst(diagnostics)
             runs += diagnostics
+    scored = Scored.of(log_proba, held_out)
+    rows = {name: extras[name] | own for name, own in scored.rows().items()}
+    ours = {method: rows[name] for name, method in named.items() if isinstance(method, str) and name in rows}
     order = np.argsort(tested.rows, kind="stable")
     return Comparison(
         table=pd.DataFrame(rows).T.rename_axis("method"),
+        differences=scored.differences(),
         predictions={method: np.exp(values[order]) for method, values in log_proba.items()},
         outcome=held_out.outcome[order],
         classes=label_array(experiment.rows.labels.classes, experiment.rows.labels.dtype),
         weight=held_out.weight[order],
         observations=held_out.observations[order],
         n_folds=len(folds),
-        notes=[*_findings(rows, runs), *notes, *warned],
+        notes=[*infinite_losses(rows), *_findings(ours, runs), *scored.verdict(), *notes, *warned],
     )
+
+
+type _Run = tuple[dict[str, float], Array, list[Diagnostics]]
+
+
+def _run_ours(experiment: Experiment, method: str, folds: list[Fold], whole: Joint, *, insist: bool) -> _Run:
+    estimator, padding = experiment.estimator(method), {}
+    if method == "nuts":
+        _require_affordable(whole, estimator._recipe().sampler, len(folds), insist)
+        # Folds differ in their levels and grids. Padded to the largest, they share one compilation.
+        plain = experiment.estimator("mle")
+        padding = padding_for(experiment.fit(plain, train).joint for train, _ in folds)
+    began = time.perf_counter()
+    log_proba, diagnostics = _predict(experiment, estimator, folds, padding)
+    return {"seconds": time.perf_counter() - began} | _worst(diagnostics), log_proba, diagnostics
+
+
+def _run_guest(guest: Guest, folds: list[Fold]) -> _Run:
+    began = time.perf_counter()
+    log_proba = np.concatenate([guest.log_proba(train, test) for train, test in folds])
+    return {"seconds": time.perf_counter() - began}, log_proba, []
 
 
 def _scorable(membership: Membership, folds: list[Fold]) -> tuple[list[Fold], list[str]]:
@@ -137,18 +161,14 @@ def _worst(runs: list[Diagnostics]) -> dict[str, float]:
 
 
 def _findings(rows: dict[str, dict[str, float]], runs: list[Diagnostics]) -> list[str]:
-    notes = [
-        f"The log loss of {method} is infinite: it gave probability zero to the true class of "
-        f"{row['infinite_rows']:,.0f} row{'s' * (row['infinite_rows'] > 1)}."
-        for method, row in rows.items()
-        if row["infinite_rows"]
-    ]
+    """`rows` are those of our own methods."""
+    notes = []
     if failed := [run for run in runs if not run.converged]:
         notes.append(
             f"NUTS has not converged in {len(failed)} of {len(runs)} folds: {'; '.join(failed[0].problems())}."
         )
     plain = next((rows[method] for method in ("exact", "nuts", "map", "mle") if method in rows), None)
-    if plain and rows[BASE_RATE]["log_loss"] < plain["log_loss"] < np.inf:
+    if plain and plain["gain"] < -2 * plain["gain_se"]:
         notes.append("By log loss, plain naive Bayes's probabilities are worse here than the base rate's.")
     if plain and plain["overconfidence"] > max(2 * plain["overconfidence_se"], 0.01):
         notes.append(

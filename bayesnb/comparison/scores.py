@@ -3,10 +3,12 @@
 Each is the mean of a value for every row, so one formula gives all their standard errors.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from bayesnb.analysis.outcomes import outcome_index
 from bayesnb.backend.arrays import Array, ratio
 from bayesnb.comparison.folds import Part
 from bayesnb.counting import Membership
@@ -49,30 +51,65 @@ class HeldOut(NamedTuple):
         return mean, float(np.sqrt((deviations**2 / self.copies).sum() * n_clusters / (n_clusters - 1)))
 
 
-def score(log_proba: Array, held_out: HeldOut) -> dict[str, float]:
+def values_by_row(log_proba: Array, held_out: HeldOut, predicted: Array | None = None) -> dict[str, Array]:
+    """For each score, the values whose mean it is. The `predicted` class is by default the most probable."""
     proba, rows = np.exp(log_proba), np.arange(len(log_proba))
-    is_right, confidence = proba.argmax(axis=1) == held_out.outcome, proba.max(axis=1)
+    is_likeliest, confidence = proba.argmax(axis=1) == held_out.outcome, proba.max(axis=1)
+    is_right = is_likeliest if predicted is None else predicted == held_out.outcome
     log_loss = -log_proba[rows, held_out.outcome]
-    by_row = {
+    return {
         "accuracy": is_right.astype(float),
         "roc_auc": _auc_values(log_proba, held_out),
         "log_loss": log_loss,
         # As in scikit-learn, two classes score from 0 to 1.
         "brier": ((proba**2).sum(axis=1) - 2 * np.exp(-log_loss) + 1) / (2 if proba.shape[1] == 2 else 1),
-        "calibration_error": _calibration_values(confidence, is_right, held_out.weight),
-        "overconfidence": confidence - is_right,
+        "calibration_error": _calibration_values(confidence, is_likeliest, held_out.weight),
+        "overconfidence": confidence - is_likeliest,
+        "balanced_accuracy": _balanced_values(is_right, held_out),
+        "average_precision": _precision_values(log_proba, held_out),
     }
-    scores = {"infinite_rows": float(np.isinf(log_loss) @ held_out.observations)}
+
+
+def summarised(by_row: Mapping[str, Array], held_out: HeldOut) -> dict[str, float]:
+    scores = {"infinite_rows": float(np.isinf(by_row["log_loss"]) @ held_out.observations)}
     for name, values in by_row.items():
         scores[name], scores[f"{name}_se"] = held_out.estimate(values)
     return scores
 
 
-def gain_over(base: Array, log_proba: Array, held_out: HeldOut) -> dict[str, float]:
-    """By how much the log loss is below the base rate's. Both face the same rows, so the error is of the difference."""
-    true_class = np.arange(len(base)), held_out.outcome
-    gain, error = held_out.estimate(log_proba[true_class] - base[true_class])
-    return {"gain": gain, "gain_se": error}
+def difference(ours: Array, theirs: Array, held_out: HeldOut) -> tuple[float, float]:
+    """Both methods faced the same rows, so the error is that of the rows' differences."""
+    with np.errstate(invalid="ignore"):
+        return held_out.estimate(ours - theirs)
+
+
+def _balanced_values(is_right: Array, held_out: HeldOut) -> Array:
+    """Their mean is that of the classes' recalls."""
+    outcome, weight = held_out.outcome, held_out.weight
+    sizes = np.bincount(outcome, weight)
+    recall = ratio(np.bincount(outcome, weight * is_right), sizes)
+    return recall[sizes > 0].mean() + (is_right - recall[outcome]) * weight.sum() / sizes[outcome] / (sizes > 0).sum()
+
+
+def _precision_values(log_proba: Array, held_out: HeldOut) -> Array:
+    """Their mean is the average precision of the rarer of two classes, or its mean over more.
+
+    A row counts through its own precision, and through that of each positive row that ranks no higher.
+    """
+    weight, values = held_out.weight, []
+    sizes = np.bincount(held_out.outcome, weight, log_proba.shape[1])
+    for label in [outcome_index(None, range(2), sizes)] if len(sizes) == 2 else range(len(sizes)):
+        if not sizes[label]:
+            continue
+        is_positive, rank = held_out.outcome == label, np.unique(-log_proba[:, label], return_inverse=True)[1]
+        positives, called = np.bincount(rank, weight * is_positive), np.bincount(rank, weight).cumsum()
+        precision = positives.cumsum() / called
+        average = positives @ precision / sizes[label]
+        gained, lost = ((positives / called * own)[::-1].cumsum()[::-1][rank] for own in (1, precision))
+        values.append(
+            average + (is_positive * (precision[rank] - average + gained) - lost) * weight.sum() / sizes[label]
+        )
+    return np.mean(values, axis=0) if values else np.full(len(weight), np.nan)
 
 
 def _calibration_values(confidence: Array, is_right: Array, weight: Array) -> Array:

@@ -133,7 +133,7 @@ def load_bundled(name: str) -> tuple[pd.DataFrame, pd.Series]:
     return getattr(nb.datasets, f"load_{name}")()
 
 
-def read_file(data: Data, target: str | None, kinds: dict[str, ColumnKind | None]) -> pd.DataFrame:
+def read_file(data: Data, target: str | None, kinds: dict[str, ColumnKind | None] | None) -> pd.DataFrame:
     """The rows are numbered as a spreadsheet shows them, so that a message about one leads to it."""
     options = data.model_dump(include={"header", "sheet", "decimal", "encoding", "keep_na"})
     return read_table(str(data.path), target, columns=kinds, row_numbers=True, **options)

@@ -15,12 +15,13 @@ from sklearn.utils import Tags
 
 from bayesnb.analysis.names import Namer
 from bayesnb.backend.device import Device
-from bayesnb.data.costs import cost_matrix
+from bayesnb.data.costs import read_costs
 from bayesnb.data.inputs import is_partitioned
 from bayesnb.data.labels import Conventions, Labelled, label_array, require_comparable
 from bayesnb.data.table import Table
 from bayesnb.data.weights import Weighting
 from bayesnb.errors import InputError, announce, listed
+from bayesnb.estimators.decisions import DecisionMixin
 from bayesnb.estimators.per_row import PerRowMixin
 from bayesnb.families import Family
 from bayesnb.fitted import Fitted
@@ -34,7 +35,7 @@ from bayesnb.training import Recipe
 _ENCODED_AT_ONCE = 2**21
 
 
-class Classifier[P: Predictor](PerRowMixin, ClassifierMixin, BaseEstimator):
+class Classifier[P: Predictor](PerRowMixin, DecisionMixin, ClassifierMixin, BaseEstimator):
     _fitted: Fitted[P]
     weights: Weighting | None
     draws: int
@@ -101,17 +102,21 @@ class Classifier[P: Predictor](PerRowMixin, ClassifierMixin, BaseEstimator):
         return self._predict(X, probabilities)
 
     def predict(self, X: Any, costs: Any = None) -> np.ndarray:
-        """The most probable label, or with `costs` the one of least expected cost.
+        """The most probable label, or with `costs` the label or action of least expected cost.
 
         `costs` maps a true label, or a (true, predicted) pair, to what that mistake costs; other mistakes
-        cost 1. A matrix or DataFrame with a row for each true class works too.
+        cost 1. A matrix or DataFrame with a row for each true class works too. A pair may name a further action,
+        such as "refer", and a cost may be a number for each row.
         """
-        classes = self.classes_
-        matrix = None if costs is None else cost_matrix(costs, self._state.predictor.classes)
+        classes, labels = self.classes_, self._state.predictor.classes
         if is_partitioned(X):
-            return self._lazily(X, "predict", pd.Series(classes)[:0], costs)
-        proba = self.predict_proba(X)
-        return classes[proba.argmax(axis=1) if matrix is None else (proba @ matrix).argmin(axis=1)]
+            actions = classes if costs is None else read_costs(costs, labels, None).names(classes)
+            return self._lazily(X, "predict", pd.Series(actions)[:0], costs)
+        if costs is None:
+            return classes[self.predict_proba(X).argmax(axis=1)]
+        table = self._read(X)[1]
+        given = read_costs(costs, labels, table.index)
+        return given.names(classes)[given.expected(self.predict_proba(table)).argmin(axis=1)]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy, on the rows that have a label."""

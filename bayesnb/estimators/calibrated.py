@@ -4,10 +4,14 @@ from collections.abc import Callable, Hashable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pandas as pd
 
 from bayesnb.analysis import effects
+from bayesnb.analysis.account import Account
+from bayesnb.analysis.calibrated_account import calibrated_account
 from bayesnb.analysis.intervals import DEFAULT_PROB
+from bayesnb.analysis.prevalence import moved_calibrated
 from bayesnb.backend.device import Device
 from bayesnb.calibration.choices import MAX_PAIRS, Pairs
 from bayesnb.calibration.model import model, prior_arguments
@@ -158,6 +162,16 @@ class CalibratedNaiveBayes(Classifier[Calibrated]):
         if (X is None) != (y is None):
             raise InputError("to_arviz needs both X and y, or neither.")
         return to_datatree(self._state.predictor, None if X is None else self._labelled(X, y, sample_weight))
+
+    @property
+    def _class_sizes(self) -> np.ndarray:
+        return self._state.predictor.inputs.tables.joint.tally.class_counts
+
+    def _account(self, what: str, draws: int | None = None) -> Account:
+        return calibrated_account(self._state.predictor, what, draws)
+
+    def _moved(self, stated: Assumptions) -> Calibrated:
+        return moved_calibrated(self._state.predictor, stated)
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
         fit, table = self._read(X)

@@ -4,17 +4,24 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
+from bayesnb.analysis.account import Account, generative_account
 from bayesnb.analysis.dependence import dependence
+from bayesnb.analysis.next_finding import value_of_information
 from bayesnb.analysis.overview import overview_html
+from bayesnb.analysis.prevalence import moved_fit
 from bayesnb.analysis.ranking import rank
 from bayesnb.analysis.simulation import simulate
+from bayesnb.analysis.strangeness import score_samples
 from bayesnb.analysis.summary import summarise
+from bayesnb.data.costs import read_costs
 from bayesnb.data.labels import Labelled
 from bayesnb.errors import InputError, announce
 from bayesnb.estimators.base import Classifier, as_seed
 from bayesnb.inference.fit import Fit
+from bayesnb.model.assumptions import Assumptions
 from bayesnb.priors.options import check_choice
 
 if TYPE_CHECKING:
@@ -80,6 +87,35 @@ class InspectableClassifier(Classifier[Fit]):
         schema, fit = self._state.schema, self._state.predictor
         X, outcome = simulate(fit, schema, n, as_seed(random_state), prior=prior)
         return X, pd.Series(self.classes_[outcome], name="outcome").infer_objects()
+
+    def value_of_information(self, X: Any, costs: Any = None) -> pd.DataFrame:
+        """What learning each missing cell would gain, as (row, column). A cell that is known has NaN.
+
+        The gain is the expected fall in the class's entropy in nats, or with `costs` (as for `predict`) in the cost of
+        the best action. Texts have no column here.
+        """
+        fit, table = self._read(X)
+        given = None if costs is None else read_costs(costs, fit.classes, table.index)
+        account, columns = generative_account(fit), self._state.schema.columns
+        return value_of_information(account, columns, table, self.predict_proba(table), given)
+
+    def score_samples(self, X: Any) -> pd.Series:
+        """log p(x) of each row, which is low for a strange one. A level or word that is new counts as very rare.
+
+        A gap drops out, so compare rows that have the same gaps.
+        """
+        fitted = self._state
+        return score_samples(fitted.predictor, fitted.familiar, fitted.schema.read(X, type(self).__name__))
+
+    @property
+    def _class_sizes(self) -> np.ndarray:
+        return self._state.predictor.joint.tally.class_counts
+
+    def _account(self, what: str, draws: int | None = None) -> Account:
+        return generative_account(self._state.predictor, draws)
+
+    def _moved(self, stated: Assumptions) -> Fit:
+        return moved_fit(self._state.predictor, stated)
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
         conventions, tally = self._conventions(fitted=True), self._state.predictor.joint.tally

@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from bayesnb.analysis import rows
-from bayesnb.analysis.intervals import DEFAULT_PROB
+from bayesnb.analysis.account import Account
+from bayesnb.analysis.intervals import DEFAULT_PROB, draw_count, quantile_levels
+from bayesnb.analysis.ratios import with_intervals
 from bayesnb.data.table import Table
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ class PerRowMixin:
 
     _read: Callable[[Any], tuple[Any, Table]]
     _state: Any
+    _account: Callable[..., Account]
 
     def sample_proba(self, X: Any, draws: int | None = None) -> "xr.DataArray":
         """The class probabilities under each posterior draw, as (draw, row, outcome)."""
@@ -35,12 +38,19 @@ class PerRowMixin:
         """Each row's entropy in nats: the `total`, its `noise`, and the `lack_of_data` that more rows would cure."""
         return rows.uncertainty(*self._read_for_intervals(X), draws)
 
-    def explain(self, X: Any) -> "xr.DataArray":
+    def explain(self, X: Any, prob: float | None = None, draws: int | None = None) -> "xr.DataArray":
         """Log scores (row, term, outcome). The softmax of their sum over `term` is `predict_proba`.
 
         `explain(X).sel(row=label).to_pandas()` is one row's table. A missing cell adds zero.
+        With `prob`, it is instead what each term adds to the log odds of each outcome against the rest, with a
+        further axis `bound`: the `estimate`, and the `lower` and `upper` end of its credible interval.
         """
-        return rows.explain(*self._read(X))
+        predictor, table = self._read(X)
+        if prob is None:
+            return rows.explain(predictor, table)
+        quantile_levels(prob)
+        draw_count(predictor.n_draws, draws)
+        return with_intervals(self._account("explain", draws), rows.explain(predictor, table), table, prob)
 
     def _read_for_intervals(self, X: Any) -> tuple[Any, Table]:
         read = self._read(X)

@@ -19,6 +19,8 @@ from bayesnb.conjugate.rules import Rule
 from bayesnb.counting import Membership
 from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.source import Cells, Column, Reader, Source
+from bayesnb.errors import UnavailableError
+from bayesnb.families.domain import Domain
 from bayesnb.families.part import Part, Variable
 from bayesnb.scoring.base import Kernel, Scorer
 
@@ -106,6 +108,11 @@ class Family(ABC):
     @abstractmethod
     def likelihood(self) -> type["Likelihood"]: ...
 
+    @property
+    def borrows_rows(self) -> bool:
+        """Whether the prior of its tables is made from the training rows, and so is no evidence beside them."""
+        return False
+
 
 @dataclass(frozen=True, eq=False)
 class Likelihood[E: Encoder, S: Statistics, P](ABC):
@@ -192,3 +199,12 @@ class Likelihood[E: Encoder, S: Statistics, P](ABC):
 
     def known_levels(self) -> dict[Column, KnownLevels]:
         return {}
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        """The cells of each column, with the training rows in them."""
+        raise UnavailableError(f"The {self.family.name} family does not list its values. Give the column another.")
+
+    def tabulate(self, scorer: Any) -> list[Array]:
+        """For each of the `domains`, its cells' log probabilities (cell, class)."""
+        raise NotImplementedError

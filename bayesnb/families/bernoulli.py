@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
 from bayesnb.backend.arrays import Array, PerRow, Terms, remainder
 from bayesnb.backend.deferred import dist
+from bayesnb.backend.sparse import Sparse
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.conjugate.rules import Rule
@@ -16,11 +19,12 @@ from bayesnb.encoding.flags import Flags, Indicators
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.errors import InputError
 from bayesnb.families.base import Removal
+from bayesnb.families.domain import GAP, NO_EDGES, Domain
 from bayesnb.families.part import Observed, Part
 from bayesnb.families.tabular import BinaryPart, DirichletLikelihood, TableFamily, check_table_size
 from bayesnb.limits import check_array_size
 from bayesnb.priors.options import check_number
-from bayesnb.scoring.tables import FlagKernel
+from bayesnb.scoring.tables import FlagKernel, FlagLookup
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,3 +86,28 @@ class BernoulliLikelihood(DirichletLikelihood[Flags]):
         n_classes, n_cells = self.statistics.n.shape
         terms = self.left_out_of_tables(rule, np.ones(n_cells, dtype=bool), np.zeros(n_cells))
         return lambda rows: terms(removal.removed.rows(rows), read(rows).as_cells(n_classes))
+
+    @property
+    def domains(self) -> list[Domain]:
+        """Not cached, since they hold on to the last table that they read."""
+        threshold = self.encoder.threshold
+        levels = (0, 1) if threshold is None else (f"≤ {threshold:g}", f"> {threshold:g}")
+
+        @lru_cache(1)
+        def by_column(source: Source) -> list[Sparse]:
+            return [flags.tocsc() for flags in self.encoder.read(source)(slice(0, source.n_rows))]
+
+        def locate(j: int, source: Any) -> Array:
+            cell = np.zeros(source.n_rows, np.intp)
+            for flags, value in zip(by_column(source), (1, GAP), strict=True):
+                entries = slice(*flags.indptr[j : j + 2])
+                cell[flags.indices[entries][flags.data[entries] > 0]] = value
+            return cell
+
+        return [
+            Domain(column, levels, NO_EDGES, partial(locate, j), self.statistics.n[:, 2 * j : 2 * j + 2])
+            for j, column in enumerate(self.encoder.columns)
+        ]
+
+    def tabulate(self, scorer: FlagLookup) -> list[Array]:
+        return list(scorer.log_prob.reshape(len(self.encoder.columns), 2, -1))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.bins import Bins
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.errors import InputError
+from bayesnb.families.domain import Domain, of_numbers
 from bayesnb.families.numeric import widened
 from bayesnb.families.tabular import TableFamily, TableLikelihood
 from bayesnb.priors.options import check_whole
@@ -51,3 +53,8 @@ class BinnedLikelihood(TableLikelihood[Bins]):
     def usual_ranges(self) -> dict[Column, tuple[float, float]]:
         by_column = zip(self.encoder.columns, self.encoder.edges, strict=True)
         return {column: widened(edges[0], edges[-1]) for column, edges in by_column if len(edges) > 2}
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        by_column = enumerate(zip(self.encoder.columns, self.encoder.edges, strict=True))
+        return [of_numbers(column, (), edges, self.counts_in(j)) for j, (column, edges) in by_column]

@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
-from bayesnb.backend.arrays import ratio
+import numpy as np
+
+from bayesnb.backend.arrays import Array, ratio
 from bayesnb.backend.deferred import jnp
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters
@@ -14,6 +16,7 @@ from bayesnb.encoding.levels import Levels
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.errors import InputError
 from bayesnb.families.base import KnownLevels, Likelihood
+from bayesnb.families.domain import GAP, NO_EDGES, UNSEEN, Domain
 from bayesnb.families.part import Part
 from bayesnb.families.tabular import TableFamily, TableLikelihood
 from bayesnb.priors.options import check_choice
@@ -56,6 +59,10 @@ class Categorical(TableFamily):
     def likelihood(self) -> type[Likelihood]:
         return CategoricalLikelihood
 
+    @property
+    def borrows_rows(self) -> bool:
+        return self.prior is None and super().borrows_rows
+
 
 class LevelsLikelihood[E: Levels](TableLikelihood[E]):
     def known_levels(self) -> dict[Column, KnownLevels]:
@@ -67,6 +74,23 @@ class LevelsLikelihood[E: Levels](TableLikelihood[E]):
             return encoder.cell(j, value) >= 0
 
         return {c: KnownLevels(encoder.levels[j], partial(knows, j), novelty[j]) for j, c in enumerate(encoder.columns)}
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        encoder = self.encoder
+
+        def locate(j: int, source: Source) -> Array:
+            coded = source.levels([encoder.columns[j]])
+            cell_of = np.full(max(coded.values[0]) + 1, GAP)
+            for code, value in coded.values[0].items():
+                cell = encoder.cell(j, value)
+                cell_of[code] = cell - self.starts[j] if cell >= 0 else GAP if value is None else UNSEEN
+            return cell_of[coded.codes[0]]
+
+        return [
+            Domain(column, encoder.levels[j], NO_EDGES, partial(locate, j), self.counts_in(j))
+            for j, column in enumerate(encoder.columns)
+        ]
 
 
 class CategoricalLikelihood(LevelsLikelihood[Levels]):

@@ -122,3 +122,7 @@ class ComplementLikelihood(MultinomialLikelihood):
             return row_sums(cells, cells.data[:, None] * scores * kept)[:, None]
 
         return terms
+
+    @property
+    def word_counts(self) -> Array:
+        return remainder(self.word_totals, self.statistics.n)

@@ -18,9 +18,12 @@ from bayesnb.encoding.numbers import Numbers
 from bayesnb.encoding.source import Column, Reader, Source, Support
 from bayesnb.errors import UnavailableError
 from bayesnb.families.base import Context, Family, Removal
+from bayesnb.families.domain import NO_EDGES, Domain, of_numbers
 from bayesnb.families.numeric import NumericLikelihood, widened
 from bayesnb.priors.stated import Stated, check_stated
 from bayesnb.scoring.base import Scorer
+
+_CELLS = 256
 
 type Declaration = Callable[..., "dist.Distribution"]
 
@@ -184,6 +187,22 @@ class CustomLikelihood(NumericLikelihood[Rows, Scale]):
     def usual_ranges(self) -> dict[Column, tuple[float, float]]:
         x = self.prior.x
         return {self.encoder.columns[0]: widened(x.min(), x.max())} if len(x) else {}
+
+    def domain(self, j: int) -> Domain:
+        """Cells around the training values, which are known to lie in the support."""
+        (x, outcome, weight), n_classes = self.statistics, len(self.context.classes)
+        values = np.unique(x)
+        with HOST.scope():
+            is_discrete = self.family.distribution(**dict.fromkeys(self.names, np.array(0.5))).is_discrete
+        if is_discrete or len(values) < 2:
+            levels, edges, cell = values.tolist(), NO_EDGES, np.searchsorted(values, x)
+        else:
+            even = np.linspace(0, 1, _CELLS // 2)
+            edges = np.unique([np.quantile(values, even), values[0] + np.ptp(values) * even])
+            levels, cell = [], np.searchsorted(edges[1:-1], x, "right")
+        counts = np.zeros((n_classes, len(levels) + len(edges[1:])))
+        np.add.at(counts, (outcome, cell), weight)
+        return of_numbers(self.encoder.columns[0], levels, edges, counts)
 
 
 def _typical(prior: Any) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from bayesnb.encoding.dates import CYCLES, Calendar, DaysAndHours, level_of
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.families.base import Context, Likelihood
 from bayesnb.families.channelled import ChannelledLikelihood
+from bayesnb.families.domain import GAP, NO_EDGES, Domain
 from bayesnb.families.tabular import TableFamily
 
 
@@ -48,7 +50,23 @@ class Date(TableFamily):
 
     @property
     def likelihood(self) -> type[Likelihood]:
-        return ChannelledLikelihood
+        return DateLikelihood
+
+
+class DateLikelihood(ChannelledLikelihood[Calendar]):
+    @cached_property
+    def domains(self) -> list[Domain]:
+        calendar = self.encoder
+
+        def locate(j: int, cycle: str, source: Source) -> Array:
+            moments = DaysAndHours([calendar.columns[j]], (calendar.day_first[j],)).read(source)
+            x = moments(slice(0, source.n_rows)).T
+            return np.where(np.isnan(x[0]), GAP, level_of(cycle, *np.nan_to_num(x).astype(int)))
+
+        return [
+            Domain(calendar.columns[j], levels, NO_EDGES, partial(locate, j, cycle), self.counts_in(table), None, cycle)
+            for table, (levels, (j, cycle)) in enumerate(zip(calendar.levels, calendar.channels, strict=True))
+        ]
 
 
 def _span(days: Array, two_cycles: float) -> float:

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from bayesnb.backend.arrays import Array, PerRow, Shares, Terms, Values
 from bayesnb.backend.deferred import dist
 from bayesnb.backend.executor import ON_HOST
-from bayesnb.conjugate.factor import Factor, Parameters
+from bayesnb.conjugate.factor import Factor, Parameters, of_column
 from bayesnb.conjugate.normal_gamma import LEAST_VARIANCE, Moments, NormalGamma
 from bayesnb.conjugate.rules import Rule
 from bayesnb.counting import Membership, moments_of
@@ -19,6 +19,7 @@ from bayesnb.encoding.numbers import Numbers
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.errors import InputError
 from bayesnb.families.base import Context, Family, Removal
+from bayesnb.families.domain import Domain, Summary, of_density, snapped, spanning
 from bayesnb.families.numeric import NumericLikelihood, information_by_simulation
 from bayesnb.priors.options import check_number, fill_in
 from bayesnb.priors.stated import Stated, check_stated
@@ -192,6 +193,17 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
         moments = self.statistics
         sd = np.sqrt(np.maximum(moments.variance, default_prior(moments).rate / _DEFAULT_SHAPE))
         return self.ranges_around(moments.mean, sd, moments.n)
+
+    def domain(self, j: int) -> Domain:
+        return of_density(self.encoder.columns[j], snapped(self.points(j)), self.summary(j))
+
+    def points(self, j: int) -> Array:
+        mean, _, shape, rate = of_column(self.prior, j).update(of_column(self.statistics, j))
+        return spanning(np.ravel(mean), np.sqrt(np.ravel(rate / shape)))
+
+    def summary(self, j: int) -> Summary:
+        moments = of_column(self.statistics, j)
+        return Summary(moments.n.ravel(), moments.mean.ravel(), moments.variance.ravel())
 
 
 def _spreads(values: Parameters) -> Parameters:

@@ -7,6 +7,7 @@ density estimate, and its uncertainty at x is that of the rows near x.
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -22,10 +23,12 @@ from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.errors import InputError
 from bayesnb.families.base import Context
 from bayesnb.families.channelled import ChannelledLikelihood
+from bayesnb.families.domain import Domain, of_numbers
 from bayesnb.families.numeric import widened
 from bayesnb.families.tabular import TableFamily
 from bayesnb.priors.options import check_number, check_whole
 from bayesnb.priors.shrinkage import Borrowed, Shrinkage
+from bayesnb.scoring.base import Scorer
 
 # Imaginary rows for each cell and class, on average, which keep the tails from being sure.
 _IMAGINARY_ROWS = 1.0
@@ -86,6 +89,10 @@ class Kernel(TableFamily):
     def likelihood(self) -> type["KernelLikelihood"]:
         return KernelLikelihood
 
+    @property
+    def borrows_rows(self) -> bool:
+        return True
+
 
 def _from_nearby(n: ClassByCell, bandwidth: float) -> Array:
     """The fields of `Borrowed`. The kernel is reflected at the ends, so that every row lends alike."""
@@ -133,3 +140,19 @@ class KernelLikelihood(ChannelledLikelihood[Grid]):
     def usual_ranges(self) -> dict[Column, tuple[float, float]]:
         values = (np.append(edges, spikes[:, 0]) for edges, spikes in self.encoder.rulers)
         return {c: widened(x.min(), x.max()) for c, x in zip(self.encoder.columns, values, strict=True) if len(x) > 2}
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        counts = iter(map(self.counts_in, range(len(self.encoder.channels))))
+        domains = []
+        for column, (edges, spikes) in zip(self.encoder.columns, self.encoder.rulers, strict=True):
+            own = np.hstack([next(counts)[:, :-1], next(counts)]) if len(spikes) else next(counts)
+            domains.append(of_numbers(column, spikes[:, 0].tolist(), edges, own))
+        return domains
+
+    def tabulate(self, scorer: Scorer) -> list[Array]:
+        tables, joined = iter(super().tabulate(scorer)), []
+        for _, spikes in self.encoder.rulers:
+            first = next(tables)
+            joined.append(np.vstack([first[:-1], first[-1] + next(tables)]) if len(spikes) else first)
+        return joined

@@ -21,6 +21,7 @@ from bayesnb.encoding.amounts import Amounts, Split, logs_of
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.families.base import Context, Family, Likelihood, Removal
 from bayesnb.families.bernoulli import Bernoulli
+from bayesnb.families.domain import NO_EDGES, Domain, of_density, of_numbers, snapped
 from bayesnb.families.gaussian import Gaussian, GaussianLikelihood
 from bayesnb.families.numeric import NumberPart, NumericLikelihood
 from bayesnb.families.part import Part
@@ -197,3 +198,13 @@ class LogNormalLikelihood(NumericLikelihood[AmountStatistics, AmountPrior]):
             column: (0.0 if has_zeros[column] else float(np.exp(low)), float(np.exp(min(high, 700))))
             for column, (low, high) in self._logs.usual_ranges().items()
         }
+
+    def domain(self, j: int) -> Domain:
+        edges = snapped(np.unique(np.exp(self._logs.points(j).clip(-230, 230))))
+        zeros = self._signs.counts_in(j)[:, 1] if self.encoder.has_zeros[j] else None
+        return of_density(self.encoder.columns[j], edges, self._logs.summary(j)._replace(transform=logs_of), zeros)
+
+    def of_constant(self, j: int) -> Domain:
+        """The one positive amount, and zero."""
+        constant, counts = super().of_constant(j), self._signs.counts_in(j)
+        return of_numbers(constant.column, [*constant.levels, 0][: counts.shape[1]], NO_EDGES, counts)

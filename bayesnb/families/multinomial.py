@@ -23,6 +23,7 @@ from bayesnb.counting import Membership, sums_of
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.encoding.words import Documents, WordCounts
 from bayesnb.families.base import Context, Removal
+from bayesnb.families.domain import NO_EDGES, Domain
 from bayesnb.families.part import Part
 from bayesnb.families.tabular import DirichletLikelihood, TableFamily, TablePart, cell_information, check_table_size
 from bayesnb.limits import check_array_size
@@ -157,3 +158,34 @@ class MultinomialLikelihood(DirichletLikelihood[Documents]):
     def information(self, draws: Parameters, shares: Shares) -> tuple[Sequence[Hashable], Array]:
         """Each word's part of the information in one word of a document."""
         return list(map(self.encoder.word_name, self.encoder.words)), cell_information(draws, shares)
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        encoder = self.encoder
+
+        def locate(source: Source) -> Any:
+            every = slice(0, source.n_rows)
+            known = encoder.read(source)(every)
+            return known, np.maximum(encoder.extended(source)[1](every).sum(axis=1) - known.sum(axis=1), 0)
+
+        return [Domain(encoder.terms[0], encoder.words, NO_EDGES, locate, self.word_counts)]
+
+    @property
+    def word_counts(self) -> Array:
+        return self.statistics.n
+
+    def tabulate(self, scorer: Scorer) -> list[Array]:
+        """The scores of documents of one word."""
+        return [scorer.total(sparse.eye_array(self.statistics.n.shape[1], format="csr"))]
+
+    def word_draws(self, belief: Dirichlet, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
+        """Draws of the words' scores (draw, kind, class), and each word's kind.
+
+        A word's marginal is a Beta, and most words are rare and have the same one. So those share their draws.
+        """
+        alpha = belief.concentration.T
+        kinds, kind = np.unique(alpha, axis=0, return_inverse=True)
+        check_array_size("The words' draws", "Lower draws=.", draws=count, parameters=kinds.size)
+        prob = rng.beta(kinds, np.maximum(alpha.sum(axis=0) - kinds, 1e-9), (count, *kinds.shape))
+        scorer = self.kernel.at({"log_prob": np.log(prob.clip(1e-300)).mT.reshape(-1, len(kinds))})
+        return scorer.log_prob.reshape(len(kinds), count, -1).swapaxes(0, 1), kind

@@ -6,6 +6,7 @@ the closed forms are the Dirichlet's. Each column's size is set by the spread wi
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from bayesnb.counting import Membership, histograms_of, totals_of
 from bayesnb.encoding.numbers import Dispersed, WholeNumbers
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.families.base import Context, Family, Removal
+from bayesnb.families.domain import Domain, Summary, by_quadrature, of_whole_numbers
 from bayesnb.families.numeric import information_by_simulation
 from bayesnb.families.part import Observed, Part
 from bayesnb.families.tabular import BinaryPart, DirichletLikelihood
@@ -147,3 +149,15 @@ class NegativeBinomialLikelihood(DirichletLikelihood[Dispersed]):
         mean = (size * ratio(n[:, 1::2], n[:, 0::2])).max(axis=0)
         highest = mean + 10 * np.sqrt(1 + mean + mean**2 / size)
         return {column: (0.0, high) for column, high in zip(self.encoder.columns, highest.tolist(), strict=True)}
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        rows = self.statistics.n[:, 0::2] / self.encoder.size
+        means = ratio(self.statistics.n[:, 1::2], rows)
+        return [
+            of_whole_numbers(column, Summary(n, mean, mean + mean**2 / size))
+            for column, n, mean, size in zip(self.encoder.columns, rows.T, means.T, self.encoder.size, strict=True)
+        ]
+
+    def tabulate(self, scorer: Scorer) -> list[Array]:
+        return by_quadrature(scorer.terms, self.domains, np.floor)

@@ -1,7 +1,9 @@
 """What the families of plain numbers share: parameters with the axes (class, column)."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +15,7 @@ from bayesnb.conjugate.factor import Factor, Parameters, Statistics, of_column
 from bayesnb.encoding.numbers import Numbers
 from bayesnb.encoding.source import Column
 from bayesnb.families.base import Likelihood
+from bayesnb.families.domain import NO_EDGES, Domain, by_quadrature, of_numbers
 from bayesnb.families.part import Observed, Part
 from bayesnb.scoring.averaged import Averaged
 from bayesnb.scoring.base import Scorer, fold_draws
@@ -80,6 +83,21 @@ class NumericLikelihood[S: Statistics, P](Likelihood[Numbers, S, P]):
         low = (mean - reach).min(axis=0, where=n > 0, initial=np.inf).tolist()
         high = (mean + reach).max(axis=0, where=n > 0, initial=-np.inf).tolist()
         return {self.encoder.columns[j]: (low[j], high[j]) for j in np.flatnonzero(self.encoder.varies).tolist()}
+
+    @abstractmethod
+    def domain(self, j: int) -> Domain:
+        """That of one column."""
+
+    @cached_property
+    def domains(self) -> list[Domain]:
+        return [self.domain(j) if varies else self.of_constant(j) for j, varies in enumerate(self.encoder.varies)]
+
+    def of_constant(self, j: int) -> Domain:
+        value = self.encoder.decode(np.random.default_rng(0), {}, 1)[self.encoder.columns[j]]
+        return of_numbers(self.encoder.columns[j], value.tolist(), NO_EDGES, np.zeros((len(self.context.classes), 1)))
+
+    def tabulate(self, scorer: Scorer) -> list[Array]:
+        return by_quadrature(scorer.terms, self.domains)
 
 
 def information_by_simulation(

@@ -16,6 +16,7 @@ from bayesnb.encoding.numbers import Numbers, WholeNumbers
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.errors import InputError
 from bayesnb.families.base import Context, Family, Removal
+from bayesnb.families.domain import Domain, Summary, by_quadrature, of_whole_numbers
 from bayesnb.families.numeric import NumericLikelihood
 from bayesnb.priors.options import check_number, fill_in
 from bayesnb.priors.stated import Stated, check_stated
@@ -117,3 +118,10 @@ class PoissonLikelihood(NumericLikelihood[Totals, Gamma]):
     def usual_ranges(self) -> dict[Column, tuple[float, float]]:
         rate = self.statistics.mean
         return self.ranges_around(rate, np.sqrt(rate + 1), self.statistics.n)
+
+    def domain(self, j: int) -> Domain:
+        rate = self.statistics.mean[:, j]
+        return of_whole_numbers(self.encoder.columns[j], Summary(self.statistics.n[:, j], rate, rate))
+
+    def tabulate(self, scorer: Scorer) -> list[Array]:
+        return by_quadrature(scorer.terms, self.domains, np.floor)

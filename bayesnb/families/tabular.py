@@ -92,6 +92,11 @@ class TableFamily(Family):
     def borrowed(self, encoder: Any, counts: Counts) -> Borrowed:
         return Borrowed.from_all(counts, _IMAGINARY_ROWS)
 
+    @property
+    def borrows_rows(self) -> bool:
+        is_default = self.shrinks_by_default and self.concentration is None and self.base in (None, "pooled")
+        return is_default or isinstance(self.concentration, str)
+
 
 class TablePart(Part):
     """A column whose parameter is `prob` (class, level)."""
@@ -253,6 +258,14 @@ class TableLikelihood[E: Tabular](DirichletLikelihood[E]):
     def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:
         terms = self.left_out_of_tables(rule, self.counts_as_seen(), self.encoder.log_offset)
         return lambda rows: terms(removal.removed.rows(rows), read(rows))
+
+    def tabulate(self, scorer: Scorer) -> list[Array]:
+        tables = self.encoder.tables
+        log_density = scorer.terms(np.arange(len(tables.owner))[:, None])[:, 0]
+        return np.split(log_density - self.encoder.log_offset[:, None], tables.starts[1:])[: len(tables.sizes)]
+
+    def counts_in(self, table: int) -> Array:
+        return self.statistics.n[:, self.encoder.tables.cells(table)]
 
 
 def cell_information(draws: Parameters, shares: Shares) -> Array:

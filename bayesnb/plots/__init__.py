@@ -4,6 +4,7 @@ A plot of one panel takes `ax=` and returns the axes. A plot of several takes `f
 """
 
 from bayesnb.plots.columns import dependence, ranking
+from bayesnb.plots.decisions import decision_curve, nomogram
 from bayesnb.plots.effects import effect
 from bayesnb.plots.learned import distributions, parameter
 from bayesnb.plots.predictions import explanation, intervals
@@ -11,12 +12,14 @@ from bayesnb.plots.scores import comparison, learning_curves, reliability
 
 __all__ = [
     "comparison",
+    "decision_curve",
     "dependence",
     "distributions",
     "effect",
     "explanation",
     "intervals",
     "learning_curves",
+    "nomogram",
     "parameter",
     "ranking",
     "reliability",

@@ -1,4 +1,4 @@
-"""What one column, or one pair, adds to the calibrated model's scores."""
+"""What one column, or one pair, does to the odds."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -7,17 +7,38 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
-from bayesnb.errors import InputError
+from bayesnb.analysis.variables import require_among
+from bayesnb.errors import InputError, listed
 from bayesnb.plots import style
 from bayesnb.plots.protocols import require_table
 
 _MOST_PANELS, _MOST_LEVELS, _MOST_TICKS = 12, 30, 8
+# An unsmoothed ratio of 0 or ∞ is drawn here.
+_MOST_RATIO = 1e6
 
 
-def effect(table: pd.DataFrame, *, outcomes: Sequence[Hashable] | None = None, figure: Figure | None = None) -> Figure:
-    """The table that `effect()` returns, in a panel for each outcome: a curve or levels with bands, or a surface."""
-    require_table(table, ["estimate", "lower", "upper", "rows"], "effect()")
+def effect(
+    table: Any,
+    column: Hashable = None,
+    *,
+    outcome: Hashable = None,
+    outcomes: Sequence[Hashable] | None = None,
+    figure: Figure | None = None,
+) -> Figure:
+    """One `column`'s likelihood ratios with their intervals, from a model or from its `likelihood_ratios()`.
+
+    The table of the calibrated model's `effect()` gives a panel for each of its `outcomes`: a curve or levels with
+    bands, or a surface.
+    """
+    if hasattr(type(table), "likelihood_ratios"):
+        table = table.likelihood_ratios(outcome)
+    elif outcome is not None:
+        outcomes = [outcome]
+    if isinstance(table, pd.DataFrame) and "ratio" in table:
+        return _ratios(table, column, outcomes, figure)
+    require_table(table, ["estimate", "lower", "upper", "rows"], "likelihood_ratios() or effect()")
     if table.index.nlevels not in (2, 3):
         raise InputError("This plot shows one column or two. For more, pass a slice of the table, as from table.xs().")
     labels = table.index.get_level_values(-1)
@@ -29,6 +50,36 @@ def effect(table: pd.DataFrame, *, outcomes: Sequence[Hashable] | None = None, f
             raise InputError(f"The table has no outcome {outcome!r}. It has {labels.unique().tolist()}.")
         (_band if own.index.nlevels == 1 else _surface)(ax, own)
         ax.set_title(f"score of {style.label(outcome)}")
+    return figure
+
+
+def _ratios(table: pd.DataFrame, column: Hashable, outcomes: Any, figure: Figure | None) -> Figure:
+    require_table(table, ["column", "value", "lower", "ratio", "upper", "rows"], "likelihood_ratios()")
+    outcome, names = table.attrs.get("outcome"), table["column"].drop_duplicates().tolist()
+    if outcomes is not None and list(outcomes) != [outcome]:
+        raise InputError(f"These ratios are for {outcome!r}. Pass outcome= to likelihood_ratios instead.")
+    if column is None and len(names) != 1:
+        raise InputError(f"This plot shows one column. Name it, from {listed(names)}.")
+    column = names[0] if column is None else require_among("column", column, names)
+    table = table[[name == column for name in table["column"]]]
+    # Of many levels or words, those that are surest to matter are shown.
+    if len(table) > _MOST_LEVELS:
+        sure = np.fmax(table["lower"], 1 / table["upper"]) if table["lower"].notna().any() else table["rows"]
+        table = table[sure.rank(ascending=False, method="first") <= _MOST_LEVELS].sort_values("ratio", ascending=False)
+    figure, (ax,) = style.panels(figure, 1, style.list_height(len(table)) - 1.2)
+    lower, ratio, upper = table[["lower", "ratio", "upper"]].to_numpy(float).clip(1 / _MOST_RATIO, _MOST_RATIO).T
+    ax.hlines(np.arange(len(table)), lower, upper, color=style.SKY, linewidth=4)
+    ax.plot(ratio, np.arange(len(table)), "o", color=style.INK, markersize=4)
+    ax.axvline(1, color=style.GREY, linewidth=0.8, zorder=1)
+    style.name_rows(
+        ax, [f"{style.value_label(v)} ({n:,.0f})" for v, n in zip(table["value"], table["rows"], strict=True)]
+    )
+    ax.set(xscale="log", ylabel=f"{style.label(column)} (rows)")
+    low, high = ax.get_xlim()
+    ax.set_xlim(low := min(low, 0.45), high := max(high, 2.2))
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low < 500 else (1,)))
+    ax.xaxis.set(major_formatter="×{x:g}", minor_formatter=NullFormatter())
+    ax.set_xlabel("likelihood ratio" if outcome is None else f"likelihood ratio for {style.class_label(outcome)}")
     return figure
 
 

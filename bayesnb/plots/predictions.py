@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from bayesnb.analysis import rows
 from bayesnb.analysis.intervals import DEFAULT_PROB
+from bayesnb.analysis.outcomes import outcome_index
 from bayesnb.analysis.variables import require_among
 from bayesnb.backend.arrays import Array
 from bayesnb.data.table import Table
@@ -21,6 +22,8 @@ from bayesnb.priors.options import check_whole
 
 # Up to this many rows are named. Of more, at most so many are drawn, evenly spaced in their order.
 _NAMED_ROWS, _DRAWN_ROWS = 30, 400
+# Risks that are typically below the first get a logarithmic axis, which ends at this share of the greatest.
+_RARE, _SMALLEST_SHOWN = 0.1, 1e-5
 
 
 def intervals(
@@ -28,12 +31,13 @@ def intervals(
 ) -> Axes:
     """Each row's probability of `outcome`, with its credible interval.
 
-    By default that is the second of two classes, and among more the row's own most probable one.
+    By default that is the rarer of two classes, and among more the row's own most probable one. Where most risks are
+    small, the axis is logarithmic.
     """
     predictor, table = model._read(X)
     classes, proba = predictor.classes, probabilities(predictor, table.n_rows, predictor.log_joint(table))
     if outcome is None and len(classes) == 2:
-        outcome = classes[1]
+        outcome = classes[outcome_index(None, classes, model._class_sizes)]
     if outcome is None:
         chosen, quantity = proba.argmax(axis=1), "probability of the predicted class"
     else:
@@ -57,6 +61,12 @@ def intervals(
         ax.vlines(ranks + 1, lower, upper, color=style.SKY, linewidth=np.clip(300 / len(ranks), 1, 4), label=band)
         ax.plot(ranks + 1, predicted[shown], color=style.INK, linewidth=1.2, label="prediction")
         ax.set(ylim=(-0.02, 1.02), xlabel="rows, in order of their prediction", ylabel=quantity)
+    if np.median(predicted) < _RARE and upper.max() > 0:
+        top = max(upper.max(), predicted.max())
+        bottom = max(min(lower.min(), predicted.min()), top * _SMALLEST_SHOWN)
+        name = "x" if is_few else "y"
+        ax.set(**{f"{name}scale": "log", f"{name}lim": (bottom / 1.5, top * 1.5)})
+        style.percent_ticks(ax.xaxis if is_few else ax.yaxis, top / bottom)
     style.legend_above(ax, [ax])
     return ax
 

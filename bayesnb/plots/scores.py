@@ -1,7 +1,7 @@
 """How well methods predict rows that they were not fitted on."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from bayesnb.analysis.outcomes import wilson
 from bayesnb.backend.arrays import Array
-from bayesnb.data.inputs import as_table
-from bayesnb.data.labels import Conventions, Labelled
 from bayesnb.data.weights import Weighting
-from bayesnb.errors import InputError, warn
+from bayesnb.errors import InputError
 from bayesnb.plots import style
+from bayesnb.plots.held_out import held_out
 from bayesnb.plots.protocols import Comparison, require_table
 from bayesnb.priors.options import check_whole
 
@@ -53,30 +53,35 @@ def reliability(
     predictions: Any,
     y: Any = None,
     *,
+    outcome: Hashable = None,
     sample_weight: Any = None,
     weights: Weighting | None = None,
     bins: int = 10,
     ax: Axes | None = None,
 ) -> Axes:
-    """Predicted probabilities against how often they came true, in equally wide bins, of which sparse ones merge.
+    """Predicted probabilities of `outcome` against how often they came true, in bins of equally many rows.
 
-    Pass the result of `compare`; or held-out probabilities (row, class), or a mapping from name to such, with
-    the labels `y`. Two classes show the probability of the second, and more that of the predicted class.
+    Pass the result of `compare` or `evaluate`; or held-out probabilities (row, class), or a mapping from name to such,
+    with the labels `y`. By default two classes show the rarer, and more show the predicted class.
     `sample_weight` and `weights` are as for the estimators.
     """
     check_whole("bins", bins, 1)
-    named, outcome, classes, weight, observations = _held_out(predictions, y, sample_weight, weights)
-    ax = style.axes(ax, 4.4, 5.8)
-    ax.plot([0, 1], [0, 1], color=style.GREY, linestyle="--", linewidth=1)
-    for (name, proba), look in zip(named.items(), style.series_styles(named).values(), strict=True):
-        chosen = np.ones(len(proba), dtype=int) if len(classes) == 2 else proba.argmax(axis=1)
+    rows = held_out(predictions, y, sample_weight, weights)
+    index = rows.outcome_index(outcome) if outcome is not None or len(rows.classes) == 2 else None
+    ax, reach = style.axes(ax, 4.4, 5.8), 0.0
+    for (name, proba), look in zip(rows.named.items(), style.series_styles(rows.named).values(), strict=True):
+        chosen = proba.argmax(axis=1) if index is None else np.full(len(proba), index)
         claimed, came_true, error = _binned(
-            proba[np.arange(len(proba)), chosen], chosen == outcome, weight, observations, bins
+            proba[np.arange(len(proba)), chosen], chosen == rows.outcome, rows.weight, rows.observations, bins
         )
         line: dict[str, Any] = {"linewidth": 1.2, "elinewidth": 0.7, "markersize": 5, "markerfacecolor": "none"}
         ax.errorbar(claimed, came_true, error, label=style.label(name, 18), **line, **look)
-    subject = style.class_label(classes[1], 24) if len(classes) == 2 else "the predicted class"
-    ax.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
+        reach = max(reach, claimed.max(), (came_true + error[1]).max())
+    ax.axline((0, 0), slope=1, color=style.GREY, linestyle="--", linewidth=1, zorder=0)
+    subject = "the predicted class" if index is None else style.class_label(rows.classes[index], 24)
+    # Rare risks would crowd into a corner of the whole square.
+    limits = np.array([-0.03, 1.03]) * (1.0 if reach > 0.7 else 1.05 * reach or 1.0)
+    ax.set(xlim=limits, ylim=limits, aspect="equal")
     ax.set(xlabel=f"probability given to {subject}", ylabel="share that came true, ± one standard error")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return ax
@@ -123,68 +128,17 @@ def _log_scale_if_wide(ax: Axes, span: float) -> None:
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
 
 
-class _HeldOut(NamedTuple):
-    named: Mapping[Any, Array]
-    outcome: Array
-    classes: Sequence[Hashable]
-    weight: Array
-    observations: Array
-
-
-def _held_out(predictions: Any, y: Any, sample_weight: Any, weights: Weighting | None) -> _HeldOut:
-    if isinstance(predictions, Comparison):
-        named, classes = dict(predictions.predictions.items()), predictions.classes.tolist()
-        return _HeldOut(named, predictions.outcome, classes, predictions.weight, predictions.observations)
-    given = predictions if isinstance(predictions, Mapping) else {"model": predictions}
-    named = {name: np.atleast_1d(np.asarray(proba, dtype=float)) for name, proba in given.items()}
-    shortest = min(named.values(), key=len, default=np.zeros((0, 0)))
-    rows = Labelled.of(
-        as_table(shortest.reshape(len(shortest), -1)[:, :1]),
-        y,
-        sample_weight,
-        Conventions(weights),
-        keep_weightless=True,
-    )
-    (classes, outcome, _), weight = rows.labels, rows.membership().copies
-    if rows.assumed:
-        warn("\n".join(rows.assumed))
-    for name, proba in named.items():
-        if not ((proba >= 0) & (proba <= 1 + 1e-9)).all():
-            raise InputError(f"The probabilities of {name!r} do not all lie from 0 to 1. Pass those of predict_proba.")
-        if proba.shape != (len(outcome), len(classes)):
-            raise InputError(
-                f"The probabilities of {name!r} have shape {proba.shape}, but y has {len(outcome):,} rows of "
-                f"{len(classes)} classes. Give a column for each class in y, in sorted order."
-            )
-    kept = outcome >= 0
-    observations = np.ones(kept.sum()) if rows.table.is_sampled else weight[kept]
-    return _HeldOut(
-        {name: proba[kept] for name, proba in named.items()}, outcome[kept], classes, weight[kept], observations
-    )
-
-
 def _binned(
     claimed: Array, came_true: Array, weight: Array, observations: Array, bins: int
 ) -> tuple[Array, Array, Array]:
     """For each bin: the mean claim, the share that came true, and its Wilson errors (below, above)."""
-    place = np.minimum((claimed * bins).astype(int), bins - 1)
-    place = _merge_sparse(np.bincount(place, observations))[place]
+    # Equal claims stay together.
+    rank = np.unique(claimed, return_inverse=True)[1]
+    count = np.bincount(rank, observations)
+    bins = int(np.clip(count.sum() // _LEAST_ROWS_A_BIN, 1, bins))
+    place = ((count.cumsum() - count / 2) / count.sum() * bins).astype(int)
+    place = np.unique(place, return_inverse=True)[1][rank]
     mass = np.bincount(place, weight)
     n, share = mass**2 / np.bincount(place, weight**2 / observations), np.bincount(place, weight * came_true) / mass
-    centre, reach = (n * share + 0.5) / (n + 1), np.sqrt(n * share * (1 - share) + 0.25) / (n + 1)
-    return (
-        np.bincount(place, weight * claimed) / mass,
-        share,
-        np.abs([share - (centre - reach), centre + reach - share]),
-    )
-
-
-def _merge_sparse(counts: Array) -> Array:
-    """For each bin, its group: a run of neighbours that has enough rows."""
-    groups, group, held = [], 0, 0
-    for count, left in zip(counts, counts[::-1].cumsum()[::-1], strict=True):
-        if min(held, left) >= _LEAST_ROWS_A_BIN:
-            group, held = group + 1, 0
-        groups.append(group)
-        held += count
-    return np.array(groups)
+    lower, upper = wilson(share, n, 1.0)
+    return np.bincount(place, weight * claimed) / mass, share, np.abs([share - lower, upper - share])

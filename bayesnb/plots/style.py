@@ -8,9 +8,12 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from bayesnb.analysis.names import as_text
+from bayesnb.analysis.ranges import in_words
 from bayesnb.model.names import escaped
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Classes get panels, never colours.
@@ -40,6 +43,11 @@ def label(value: Hashable, width: int = 32, lines: int = 1) -> str:
     return escaped("\n".join(wrapped))
 
 
+def value_label(value: Hashable, width: int = 24) -> str:
+    """A level, or a range of numbers or dates in words."""
+    return label(in_words(value), width)
+
+
 def class_label(value: Hashable, width: int = 32, lines: int = 1) -> str:
     """A bare number would not say what it is."""
     return label(value if isinstance(value, str) else f"class {value}", width, lines)
@@ -53,9 +61,13 @@ def series_styles(names: Iterable[Hashable]) -> dict[Hashable, dict[str, Any]]:
     return {name: {"color": colour, "marker": marker} for name, (colour, marker) in pairs}
 
 
+def new_figure(width: float, height: float) -> Figure:
+    return plt.figure(figsize=(width, height), layout="constrained")
+
+
 def axes(ax: Axes | None, height: float, width: float = WIDTH) -> Axes:
     if ax is None:
-        ax = plt.figure(figsize=(width, height), layout="constrained").add_subplot()
+        ax = new_figure(width, height).add_subplot()
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
     return ax
@@ -68,7 +80,7 @@ def panels(
     columns = columns or (count if count <= 3 else 2 if count == 4 else 3 if count <= 9 else 4)
     rows = math.ceil(count / columns)
     if figure is None:
-        figure = plt.figure(figsize=(max(WIDTH, 2.2 * columns + 1.4), rows * height + 1.0), layout="constrained")
+        figure = new_figure(max(WIDTH, 2.2 * columns + 1.4), rows * height + 1.0)
     grid = list(figure.subplots(rows, columns, squeeze=False, **sharing).flat)
     for place in range(count, len(grid)):
         grid[place].remove()
@@ -102,3 +114,9 @@ def legend_above(target: Figure | Axes, sources: Iterable[Axes]) -> None:
 
 def percent(prob: float) -> str:
     return f"{100 * prob:g}%"
+
+
+def percent_ticks(axis: Axis, span: float) -> None:
+    """For a logarithmic axis whose ends differ by the factor `span`."""
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span < 300 else (1,)))
+    axis.set(major_formatter=lambda value, _: percent(value), minor_formatter=NullFormatter())

@@ -14,7 +14,7 @@ from bayesnb.config.study import Study
 from bayesnb.errors import InputError, visible
 from bayesnb.estimators.calibrated import CalibratedNaiveBayes
 from bayesnb.estimators.naive_bayes import NaiveBayes
-from bayesnb.report import findings, scores
+from bayesnb.report import decisions, findings, scores
 from bayesnb.report.parts import Part, Picture, Section, Table
 
 
@@ -38,6 +38,10 @@ def render(study: Study, notices: list[str], reword: Callable[[str], str] = str)
                 if isinstance(model, CalibratedNaiveBayes)
                 else findings.learned(plain, study),
             ),
+            _section("What each finding is worth", decisions.findings(model)),
+            _section("A score card", decisions.card(model)),
+            _section("Which mistakes it makes", decisions.mistakes(comparison, method)),
+            _section("Whether it is worth acting on", decisions.benefit(comparison, method)),
             _section("How sure it is", findings.uncertainty(model if has_posterior else _exact(study), study)),
             _section("Whether the probabilities come true", scores.calibration(comparison)),
             _section(

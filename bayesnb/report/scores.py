@@ -22,7 +22,9 @@ _METHODS = {
 _SCORES = (
     "Accuracy is the share of rows labelled rightly. ROC AUC is how well rows are ranked: 0.5 is chance and 1 is "
     "perfect. Log loss and the Brier score judge the probabilities themselves, and calibration error is how far they "
-    "are from what came true: for these three, lower is better. A difference smaller than the ± may be chance."
+    "are from what came true: for these three, lower is better. "
+    "Where one class is rare, balanced accuracy counts each class alike, and average precision is how well the rare "
+    "one is found. Methods are compared row by row, so a difference can be clear though their ± overlap."
 )
 
 

@@ -87,7 +87,7 @@ def test_a_zero_count_is_an_infinite_bar(playtennis):
 def test_reliability_counts_what_came_true():
     claimed = np.repeat([0.25, 0.85, 0.99], [20, 18, 2])
     y = np.repeat(["yes", "no", "yes", "no"], [5, 15, 15, 5])
-    line = artist(plots.reliability(np.c_[1 - claimed, claimed], y), "model").lines[0]
+    line = artist(plots.reliability(np.c_[1 - claimed, claimed], y, outcome="yes", bins=2), "model").lines[0]
     np.testing.assert_allclose(line.get_xydata(), [[0.25, 0.25], [0.864, 0.75]])
 
 
@@ -120,6 +120,9 @@ def test_awkward_names_fit_and_stay_text(awkward):
         plots.distributions(model, "$x_$", X, y),
         plots.intervals(model, X[:5].set_axis(["$i_$"] * 5)),
         plots.explanation(model, X[:1]),
+        plots.effect(model, "a/b", outcome=model.classes_[0]),
+        plots.nomogram(model.scorecard(model.classes_[0], tolerance=0.9)),
+        plots.decision_curve({"$m_$": model.loo_proba(X, y)}, y, outcome=model.classes_[0]),
         plots.ranking(model.ranking(draws=20)),
         plots.dependence(model.dependence(X, y)),
         plots.reliability({"$m_$": model.loo_proba(X, y)}, y),

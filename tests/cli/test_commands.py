@@ -204,3 +204,24 @@ def test_only_what_is_needed_is_imported(tmp_path, commands, spared):
     modules = set(done.stdout.decode().splitlines()[-1].split())
     assert "typer" in modules
     assert not spared & modules
+
+
+def test_evaluate_scores_a_saved_model(run, pets):
+    run("fit pets.csv --target kind --plain --out m.bnb")
+    expected = nb.evaluate(nb.load("m.bnb"), *pets)
+    for flags in "", "--target KIND":
+        result = json.loads(run(f"evaluate m.bnb pets.csv --json {flags}").out)
+        assert result["scores"]["model"]["log_loss"] == pytest.approx(expected.scores["log_loss"])
+        assert result["confusion"] == expected.confusion.to_dict("index")
+    assert "24 labelled rows" in run("evaluate m.bnb pets.csv").out
+    pets[0].to_csv("bare.csv", index=False)
+    assert "--target" in run("evaluate m.bnb bare.csv", status=1).err
+
+
+def test_predict_tells_of_a_strange_batch_and_takes_further_actions(run, pets):
+    run("fit pets.csv --target kind --plain --out m.bnb")
+    assert "unlike" not in run("predict m.bnb pets.csv").err
+    pets[0].assign(mass=None).to_csv("new.csv", index=False)
+    result = run("predict m.bnb new.csv --action refer=0")
+    assert "Column 'mass' is unlike the training rows. 100% of its cells are empty" in result.err
+    assert set(result.table["predicted"]) == {"refer"}
