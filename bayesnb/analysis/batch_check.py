@@ -143,8 +143,8 @@ class _Batch(NamedTuple):
             # The model's own spread over the ranges may be wrong, so only what was stored is held against the batch.
             shares = [own[:n_levels] for own in shares]
             answers += self._moments(domain.summary.transform(numbers_of(self.table, domain.column)), domain.summary)
-        # New rows come later than those of training, which is no fault.
-        if not profile.is_dated:
+        # New rows come later than those of training, and often from one day or month, which is no fault.
+        if not profile.is_dated and not domain.aspect:
             what = "of its values fall into one level or range"
             answers.append(_differs(filled.of_events(shares[0]), known.of_events(shares[1]), what))
         if domain.summary is None and len(domain.edges) and not profile.is_dated:

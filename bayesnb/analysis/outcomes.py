@@ -9,10 +9,14 @@ from bayesnb.backend.arrays import Array, PerClass
 from bayesnb.errors import InputError, listed
 
 
-def outcome_index(outcome: Hashable, classes: Sequence[Hashable], sizes: PerClass) -> int:
-    """By default it is the rarer of two classes, which is nearly always the one that is feared or sought."""
+def require_odds(classes: Sequence[Hashable]) -> None:
     if len(classes) < 2:
         raise InputError(f"Odds need two classes, but there is only {listed(classes)}. Fit on rows of both.")
+
+
+def outcome_index(outcome: Hashable, classes: Sequence[Hashable], sizes: PerClass) -> int:
+    """By default it is the rarer of two classes, which is nearly always the one that is feared or sought."""
+    require_odds(classes)
     if outcome is not None:
         return list(classes).index(require_among("class", outcome, list(classes)))
     if len(classes) > 2:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesnb.analysis.account import Account, Bag, Profile, log_odds, log_ratio
 from bayesnb.analysis.intervals import bounds_of
-from bayesnb.analysis.outcomes import outcome_index
+from bayesnb.analysis.outcomes import outcome_index, require_odds
 from bayesnb.analysis.ranges import even_starts, line_names, pooled
 from bayesnb.backend.arrays import Array, log
 from bayesnb.backend.sparse import row_of_entry
@@ -93,6 +93,7 @@ def _bounds(draws: Array, log_shares: Array, outcome: int, prob: float) -> Array
 def with_intervals(account: Account, explained: "xr.DataArray", table: Table, prob: float) -> "xr.DataArray":
     """From an explanation's scores to what each term adds to each class's log odds, with a credible interval."""
     assert account.share_draws is not None
+    require_odds(account.tally.classes)
     n_rows, n_terms, n_classes = explained.shape
     check_array_size(
         "The explanation", "Explain fewer rows at a time.", rows=n_rows, terms=n_terms, bounds=3 * n_classes

@@ -25,11 +25,11 @@ def score_samples(fit: Fit, familiar: Familiar, table: Table) -> pd.Series:
     for bag in account.bags:
         score += bag.domain.locate(table)[1] * _log_unseen(bag, fit.log_shares)
     usual = usual_ranges(familiar)
-    # A density has tails of its own, but a table gives a far number the probability of its outermost cell.
-    for profile in (one for one in account.profiles if one.domain.summary is None):
+    for profile in account.profiles:
         column, unseen = profile.domain.column, _log_unseen(profile, fit.log_shares)
         is_new = profile.domain.locate(table) == UNSEEN
-        if column in usual:
+        # A density has tails of its own, but a table gives a far number the probability of its outermost cell.
+        if column in usual and profile.domain.summary is None:
             distance = beyond(table, column, usual[column])
             is_new |= distance > 0
             score -= 2 * np.log1p(distance)

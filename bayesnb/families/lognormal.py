@@ -21,7 +21,7 @@ from bayesnb.encoding.amounts import Amounts, Split, logs_of
 from bayesnb.encoding.source import Column, Reader, Source
 from bayesnb.families.base import Context, Family, Likelihood, Removal
 from bayesnb.families.bernoulli import Bernoulli
-from bayesnb.families.domain import NO_EDGES, Domain, of_density, of_numbers, snapped
+from bayesnb.families.domain import NO_EDGES, UNSEEN, Domain, numbers_of, of_density, of_numbers, snapped
 from bayesnb.families.gaussian import Gaussian, GaussianLikelihood
 from bayesnb.families.numeric import NumberPart, NumericLikelihood
 from bayesnb.families.part import Part
@@ -202,7 +202,13 @@ class LogNormalLikelihood(NumericLikelihood[AmountStatistics, AmountPrior]):
     def domain(self, j: int) -> Domain:
         edges = snapped(np.unique(np.exp(self._logs.points(j).clip(-230, 230))))
         zeros = self._signs.counts_in(j)[:, 1] if self.encoder.has_zeros[j] else None
-        return of_density(self.encoder.columns[j], edges, self._logs.summary(j)._replace(transform=logs_of), zeros)
+        domain = of_density(self.encoder.columns[j], edges, self._logs.summary(j)._replace(transform=logs_of), zeros)
+
+        def locate(source: Source) -> Array:
+            x = numbers_of(source, domain.column)
+            return np.where(x <= 0 if zeros is None else x < 0, UNSEEN, domain.locate(source))
+
+        return domain._replace(locate=locate)
 
     def of_constant(self, j: int) -> Domain:
         """The one positive amount, and zero."""

@@ -293,6 +293,6 @@ def test_rows_have_probabilities_and_new_values_count_against_them(playtennis):
     assert np.exp(model.score_samples(every)).sum() == pytest.approx(1)
     assert model.score_samples(dict.fromkeys(X, "new")).iloc[0] < model.score_samples(every).min()
     model = nb.NaiveBayes(features=MIXED_FEATURES).fit(MIXED, Y)
-    row = MIXED[["income", "age", "note", "grade"]].dropna()[:1].reindex(columns=MIXED.columns)
-    for odd in {"income": 1e9}, {"age": 1e3}, {"note": row["note"] + " xylophone"}, {"grade": 99}:
+    row = MIXED[["income", "age", "note", "grade", "fee"]].dropna()[:1].reindex(columns=MIXED.columns)
+    for odd in {"income": 1e9}, {"age": 1e3}, {"note": row["note"] + " xylophone"}, {"grade": 99}, {"fee": 0}:
         assert model.score_samples(row.assign(**odd)).iloc[0] < model.score_samples(row).iloc[0] - 3
