@@ -1,8 +1,6 @@
 """Whether a batch is like the training rows, judged from the stored statistics.
 
-Each column is asked some questions, such as "is the cell empty?" or "is it below the median?". The evidence that a
-question's share differs between the batch and training is a log likelihood ratio, whose chance of exceeding t is below
-about exp(−t) at any sizes. Both sides count as samples, so a large batch is not blamed for the training rows' noise.
+Each column is asked some questions, such as "is the cell empty?" or "is it below the median?".
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,12 +8,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import rel_entr
 
 from bayesnb.analysis.account import Account, Bag, Profile
 from bayesnb.analysis.names import flat_index
 from bayesnb.analysis.ranges import even_starts
 from bayesnb.analysis.strangeness import beyond, usual_ranges
+from bayesnb.analysis.two_samples import Answer, Sample, differs, exceeds
 from bayesnb.backend.arrays import Array, PerClass, ratio
 from bayesnb.data.familiar import Familiar
 from bayesnb.data.table import Table
@@ -26,31 +24,12 @@ from bayesnb.model.tally import Tally
 
 # The most that the chance of a false alarm may be, for all the questions of a batch together.
 _FALSE_ALARM = 0.05
-# However sure, a difference in a share, or in standard deviations, is of no account below these.
-_LEAST_SHARE, _LEAST_SHIFT = 0.02, 0.1
+# However sure, a mean that has moved by fewer standard deviations is of no account.
+_LEAST_SHIFT = 0.1
 _RANGES, _COMMON_USES = 10, 20
 # By Chebyshev, at most this share of any column lies four standard deviations out.
 _BEYOND_FOUR_SD = 1 / 16
 _FIELDS = ["gaps", "training_gaps", "unseen", "out_of_range", "drift", "suspect", "reason"]
-
-
-class Sample(NamedTuple):
-    """Some shares, and how many independent rows they rest on."""
-
-    share: Array
-    n: float
-
-    @classmethod
-    def of(cls, mass: Array, rows_a_unit: float) -> Self:
-        return cls(ratio(mass, mass.sum()), float(mass.sum() * rows_a_unit))
-
-    def of_events(self, share: Array | float) -> Self:
-        return self._replace(share=np.atleast_1d(share).clip(0, 1))
-
-
-class Answer(NamedTuple):
-    evidence: float  # in nats, less the log of the number of questions that it is the strongest of
-    reason: str
 
 
 class Finding(NamedTuple):
@@ -127,9 +106,9 @@ class _Batch(NamedTuple):
         # Good and Turing: new levels come about as often as those that were seen once.
         novelty = _seen_once(profile.counts[:, : len(domain.levels)]) / max(known.n, 1)
         answers = [
-            _differs(ours.of_events(ours.share[0]), theirs.of_events(theirs.share[0]), "of its cells are empty"),
-            _exceeds(filled.of_events(filled.share[-1]), known.of_events(novelty), "of its values are new"),
-            _exceeds(
+            differs(ours.of_events(ours.share[0]), theirs.of_events(theirs.share[0]), "of its cells are empty"),
+            exceeds(filled.of_events(filled.share[-1]), known.of_events(novelty), "of its values are new"),
+            exceeds(
                 filled.of_events(outside),
                 known.of_events(_far_allowance(domain.summary, usual)),
                 "of its values lie far outside the usual range",
@@ -146,7 +125,7 @@ class _Batch(NamedTuple):
         # New rows come later than those of training, and often from one day or month, which is no fault.
         if not profile.is_dated and not domain.aspect:
             what = "of its values fall into one level or range"
-            answers.append(_differs(filled.of_events(shares[0]), known.of_events(shares[1]), what))
+            answers.append(differs(filled.of_events(shares[0]), known.of_events(shares[1]), what))
         if domain.summary is None and len(domain.edges) and not profile.is_dated:
             # The commonest value, such as the zero among amounts, would hide a change in the few others.
             others = (np.arange(len(mass)) >= n_levels) & (np.arange(len(mass)) != stored.argmax())
@@ -156,7 +135,7 @@ class _Batch(NamedTuple):
 
     def _below_marks(self, mass: Array, stored: Array, what: str) -> Answer:
         ours, theirs = Sample.of(mass, self.rows_a_unit), Sample.of(stored, self.trained_a_unit)
-        return _differs(ours.of_events(ours.share.cumsum()), theirs.of_events(theirs.share.cumsum()), what)
+        return differs(ours.of_events(ours.share.cumsum()), theirs.of_events(theirs.share.cumsum()), what)
 
     def of_words(self, bag: Bag) -> Finding:
         """The words of a text are not independent, so a text counts as one row however long it is."""
@@ -182,9 +161,9 @@ class _Batch(NamedTuple):
         lengths = Summary(np.array([self.trained * self.trained_a_unit]), mean, 2 * mean**2)
         in_rows = self._replace(unscale=np.ones(1), trained_a_unit=1.0)
         answers = [
-            _exceeds(ours.of_events(ours.share[-1]), theirs.of_events(novelty), "of its words are new"),
+            exceeds(ours.of_events(ours.share[-1]), theirs.of_events(novelty), "of its words are new"),
             *in_rows._moments(length + counted * unseen, lengths, "number of words"),
-            _differs(common[0], common[1], "of its common words are among the very commonest"),
+            differs(common[0], common[1], "of its common words are among the very commonest"),
         ]
         drift = float(abs(common[0].share - common[1].share).max(initial=0)) if has_words else np.nan
         return Finding(1 - has_words / self.weight.sum(), np.nan, ours.share[-1], 0.0, drift, answers)
@@ -224,24 +203,5 @@ def _far_allowance(summary: Summary | None, usual: Array | None) -> float:
     """The most of the training rows that can have lain outside the usual range. A histogram shows that none did."""
     if summary is None or usual is None:
         return 0.0
-    is_count = np.array_equal(summary.mean, summary.variance)
-    # Of Poisson counts only the mean is known, which leaves Markov's bound.
-    return float(summary.mean.max() / usual[1]) if is_count else _BEYOND_FOUR_SD
-
-
-def _differs(ours: Sample, theirs: Sample, what: str) -> Answer:
-    """Of the event whose shares differ most surely."""
-    if not ours.n or not theirs.n or not len(ours.share):
-        return Answer(0.0, "")
-    both = ((ours.n * ours.share + theirs.n * theirs.share) / (ours.n + theirs.n)).clip(1e-300, 1 - 1e-16)
-    evidence = sum(n * (rel_entr(share, both) + rel_entr(1 - share, 1 - both)) for share, n in (ours, theirs))
-    evidence = evidence * (abs(ours.share - theirs.share) >= _LEAST_SHARE)
-    best = int(np.argmax(evidence))
-    reason = f"{ours.share[best]:.0%} {what}, against {theirs.share[best]:.0%} in training."
-    return Answer(float(evidence[best] - np.log(len(evidence)) / 2), reason)
-
-
-def _exceeds(ours: Sample, theirs: Sample, what: str) -> Answer:
-    """`theirs` is an upper bound."""
-    answer = _differs(ours.of_events(np.maximum(ours.share, theirs.share)), theirs, what)
-    return answer._replace(reason=answer.reason.replace("against", "against up to"))
+    # Where only the mean is known, that leaves Markov's bound.
+    return float(summary.mean.max() / usual[1]) if summary.is_assumed else _BEYOND_FOUR_SD

@@ -7,8 +7,8 @@ import pandas as pd
 
 from bayesnb.analysis import rows
 from bayesnb.analysis.account import Account
+from bayesnb.analysis.explained_odds import with_intervals
 from bayesnb.analysis.intervals import DEFAULT_PROB, draw_count, quantile_levels
-from bayesnb.analysis.ratios import with_intervals
 from bayesnb.data.table import Table
 
 if TYPE_CHECKING:

@@ -22,6 +22,8 @@ class Summary(NamedTuple):
     mean: PerClass
     variance: PerClass
     transform: Callable[[Array], Array] = np.asarray
+    # Whether the variance is the model's own, which the rows may far exceed.
+    is_assumed: bool = False
 
 
 class Domain(NamedTuple):

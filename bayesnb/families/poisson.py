@@ -121,7 +121,7 @@ class PoissonLikelihood(NumericLikelihood[Totals, Gamma]):
 
     def domain(self, j: int) -> Domain:
         rate = self.statistics.mean[:, j]
-        return of_whole_numbers(self.encoder.columns[j], Summary(self.statistics.n[:, j], rate, rate))
+        return of_whole_numbers(self.encoder.columns[j], Summary(self.statistics.n[:, j], rate, rate, is_assumed=True))
 
     def tabulate(self, scorer: Scorer) -> list[Array]:
         return by_quadrature(scorer.terms, self.domains, np.floor)

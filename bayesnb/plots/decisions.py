@@ -17,7 +17,7 @@ from bayesnb.plots import style
 from bayesnb.plots.held_out import HeldOut, held_out
 from bayesnb.priors.options import check_whole
 
-_RISKS = np.array([0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999])
+_RISKS = np.array([0.001, 0.003, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999])
 # The share of a ruler's length that one character of a label takes.
 _CHARACTER = 0.0115
 
