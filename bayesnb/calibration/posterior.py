@@ -127,7 +127,7 @@ class Posterior:
         """What each effect adds (effect, output, row), where a cross keeps only what its columns do together."""
         result = parts(chunk, self.design.layout, by_effect(self.design, self.state.delta, self.weight), left_out=False)
         for index, matrices in self._margins.items():
-            grid, table = self.design.effects[index].grid, self._table(index, self.point)[0]
+            grid, table = self.design.effects[index].grid, self.table(index, self.point)[0]
             for axis, merge, matrix in zip(grid.columns, grid.merges, matrices, strict=True):
                 alone = (matrix @ table)[merge[chunk.cells[:, self.design.place_of[axis,]]]].T
                 result[index] -= alone
@@ -137,18 +137,18 @@ class Posterior:
     def readable(self, axes: tuple[int, ...], draws: Draws) -> Floats:
         """The same by cell (draw, cell, output), beside the average row and the average class."""
         first, *others = self.on_grid[axes]
-        table = sum((self._table(index, draws) for index in others), self._table(first, draws))
+        table = sum((self.table(index, draws) for index in others), self.table(first, draws))
         for index, matrices in self._margins.items():
             grid = self.design.effects[index].grid
             if index == first:
                 table = without_margins(table, grid, matrices)
             elif len(axes) == 1 and axes[0] in grid.columns:
                 position = grid.columns.index(axes[0])
-                table += self._table(index, draws, matrices[position])[:, grid.merges[position]]
+                table += self.table(index, draws, matrices[position])[:, grid.merges[position]]
         table -= (self.masses[first] @ table / self.masses[first].sum())[:, None]
         return table - table.mean(axis=-1, keepdims=True) if self.design.n_outputs > 1 else table
 
-    def _table(self, index: int, draws: Draws, matrix: Floats | None = None) -> Floats:
+    def table(self, index: int, draws: Draws, matrix: Floats | None = None) -> Floats:
         """What an effect adds in each cell (draw, cell, output), or a matrix times that."""
         effect, design = self.design.effects[index], self.design
         basis, scores = effect.basis, [reading.scores.T for _, reading in effect.readings]
@@ -195,11 +195,12 @@ class Posterior:
         ]
         if variances:
             chunk = chunk._replace(free=np.concatenate([chunk.free, np.stack(variances, axis=1)], axis=1))
-        return _under_draws(executor.place(chunk), design.layout, draws, self._doubts)
+        doubts = self.tables._replace(shared=self.variances, free=self.tables.free**2)
+        return _under_draws(executor.place(chunk), design.layout, draws, doubts)
 
     @cached_property
-    def _doubts(self) -> Tables:
-        """The variance that δ and w do not carry: that of the readings, and the effects of unknown values.
+    def variances(self) -> Floats:
+        """(cell, output): the variance that δ and w do not carry: that of the readings, and the effects of unknown values.
 
         An unknown value is a new draw of its effect, which varies as the known ones do, or as the prior allows.
         """
@@ -212,4 +213,4 @@ class Posterior:
             design.effects, design.cells, design.coefficients, self.spread, strict=True
         ):
             table[cells][~effect.grid.known] += np.fmax(spread, effect.grid.share @ effect.basis**2 @ allowed[own])
-        return self.tables._replace(shared=table, free=self.tables.free**2)
+        return table
