@@ -26,10 +26,14 @@ from bayesnb.backend.deferred import is_of_jax, jax, jnp
 from bayesnb.backend.kernels import kernel
 from bayesnb.backend.resident import fetched, rows_of, shards
 from bayesnb.backend.sparse import Entries, Sparse
+from bayesnb.backend.threads import CACHE_CELLS, row_blocks
 from bayesnb.conjugate.dirichlet import Counts
 from bayesnb.conjugate.gamma import Totals
 from bayesnb.conjugate.normal_gamma import Moments
 from bayesnb.conjugate.tables import Tables
+
+# The chunks of a table with more columns than this outgrow the cache, so they are taken some columns at a time.
+_WIDE = 2048
 
 
 class Membership(NamedTuple):
@@ -136,6 +140,9 @@ def counts_of(cells: Values, membership: Membership, tables: Tables) -> Counts:
 @kernel
 def moments_of(cells: Values, membership: Membership) -> Moments:
     """One pass over the cells, measured from a value of their own class so that nothing cancels."""
+    if not is_of_jax(cells) and cells.shape[1] > _WIDE and cells.size > 2 * CACHE_CELLS:
+        parts = (moments_of(cells[:, own], membership) for own in row_blocks(cells.shape[1], len(cells), CACHE_CELLS))
+        return Moments(*map(np.hstack, zip(*parts, strict=True)))
     xp, indicator, outcome = namespace(cells), membership.indicator(), membership.outcome
     origin = any_at(outcome, cells, membership.n_classes)
     # The deviations take the cells' own memory layout.

@@ -200,7 +200,7 @@ class Posterior:
 
     @cached_property
     def variances(self) -> Floats:
-        """(cell, output): the variance that δ and w do not carry: that of the readings, and the effects of unknown values.
+        """(cell, output): what δ and w do not carry, which is the readings' doubt and that of unknown values.
 
         An unknown value is a new draw of its effect, which varies as the known ones do, or as the prior allows.
         """

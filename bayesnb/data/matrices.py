@@ -31,7 +31,10 @@ class ArrayTable(Table):
         return self.data[rows]
 
     def floats(self, positions: Sequence[int]) -> Reader:
-        return lambda rows: _columns_of(self.data[rows], positions).astype(float, copy=False)
+        if positions == range(len(self.columns)):
+            return lambda rows: self.data[rows].astype(float, copy=False)
+        chosen = np.asarray(positions, np.intp)
+        return lambda rows: self.data[rows].take(chosen, axis=1).astype(float, copy=False)
 
     def levels(self, columns: Sequence[Column]) -> Coded:
         if self.data.dtype.kind not in "iu":

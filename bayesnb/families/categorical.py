@@ -85,7 +85,7 @@ class LevelsLikelihood[E: Levels](TableLikelihood[E]):
             for code, value in coded.values[0].items():
                 cell = encoder.cell(j, value)
                 cell_of[code] = cell - self.starts[j] if cell >= 0 else GAP if value is None else UNSEEN
-            return cell_of[coded.codes[0]]
+            return cell_of[coded.codes(slice(0, source.n_rows))[0]]
 
         return [
             Domain(column, encoder.levels[j], NO_EDGES, partial(locate, j), self.counts_in(j))

@@ -1,7 +1,6 @@
 """The Normal and Student-t densities of many cells at once."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -103,28 +102,37 @@ class LocationScale(Scorer):
         most = min(max(CACHE_CELLS // (len(self.location) * min(len(cells), 512)), 10), _COLUMNS_AT_ONCE)
         with np.errstate(over="ignore", invalid="ignore"):
             for columns in row_blocks(cells.shape[1], 1, most):
-                total += in_cache(self._of_columns(columns), cells[:, columns], self.location[:, columns].size)
+                total += self._of_columns(cells[:, columns], columns)
         return total
 
-    def _of_columns(self, columns: slice) -> Callable[[Values], Scores]:
+    def _of_columns(self, cells: Values, columns: slice) -> Scores:
         centre, power = self._centre[columns], None if self.power is None else self.power[:, columns]
-        fields = self.location[:, columns] - centre, self.sharpness[:, columns], self.log_peak[:, columns], power
+        location, log_peak = self.location[:, columns] - centre, self.log_peak[:, columns]
+        # Columns that share their degrees of freedom need one logarithm between them.
+        if power is not None and self._expanded is not None and (power == power[:, :1]).all():
+            logs = _log_products(cells, centre, self._expanded[..., columns])
+            if logs is not None:
+                return (log_peak.sum(axis=1, keepdims=True) - power[:, :1] * logs).T
+        fields = location, self.sharpness[:, columns], log_peak, power
+        return in_cache(
+            lambda part: summed_densities(np.subtract(part, centre, order="F"), *fields), cells, location.size
+        )
 
-        def plainly(cells: Values) -> Scores:
-            return summed_densities(np.subtract(cells, centre, order="F"), *fields)
 
-        if power is None or self._expanded is None or (power != power[:, :1]).any():
-            return plainly
-        polynomial, peak = self._expanded[..., columns].T + np.array([0, 0, 1]), fields[2].sum(axis=1)
-
-        def by_products(cells: Values) -> Scores:
-            """Columns that share their degrees of freedom need one logarithm between them."""
-            powers = np.ones((len(centre), 3, len(cells)))
-            np.square(np.subtract(cells.T, centre[:, None], out=powers[:, 1]), out=powers[:, 0])
-            logs = np.log((np.ascontiguousarray(polynomial) @ powers).prod(axis=0))
-            return peak - power[:, 0] * logs.T if np.isfinite(logs).all() else plainly(cells)
-
-        return by_products
+def _log_products(cells: Values, centre: Array, expanded: Array) -> Array | None:
+    """log Π (1 + u²) as (class, row), or None if a cell is a gap or the product overflows."""
+    blocks = row_blocks(len(cells), expanded[0].size, CACHE_CELLS)
+    polynomial, length = np.add(expanded.T, [0, 0, 1], order="C"), max(rows.stop - rows.start for rows in blocks)
+    powers, factors = np.ones((3, len(centre), length)), np.empty((*polynomial.shape[:2], length))
+    products = np.empty((polynomial.shape[1], len(cells)))
+    for rows in blocks:
+        powers[1, :, : rows.stop - rows.start] = cells[rows].T
+        powers[1] -= centre[:, None]
+        np.square(powers[1], out=powers[0])
+        np.matmul(polynomial, powers.swapaxes(0, 1), out=factors)
+        if not np.isfinite(factors[..., : rows.stop - rows.start].prod(axis=0, out=products[:, rows]).sum()):
+            return None
+    return np.log(products, out=products)
 
 
 def _half_rising(a: Array) -> Array:
