@@ -25,10 +25,14 @@ _MAX_TREE_DEPTH = 10
 _LONG_RUN = 10
 # Up to this many coordinates, a model is compiled for longer than it is sampled.
 _SMALL_MODEL = 1000
+# With more coordinates, all trajectories turn at nearly the same time.
+_RESONANT = 100
 # Numbers that a gradient reads: from which an accelerator should beat a CPU, and which it takes on all at once.
 _WORTH_A_DEVICE, _PARALLEL_WORK = 2**16, 2**22
 # A compiled sampler holds some 60 MB, so only so many are kept.
 _KEPT_SAMPLERS = 6
+# Measured on a CPU core: to compile the sampler, and to take one coordinate one step.
+_SECONDS_TO_COMPILE, _SECONDS_A_STEP = 2.5, 60e-9
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,9 @@ class Sampler:
         """A rough forecast for a CPU. A trajectory's steps grow as the fourth root of the dimension."""
         steps = 2 ** np.ceil(np.log2(2.7 * max(dimension, 1) ** 0.25))
         iterations = self.chains * (self.draws + (self.warmup or 200))
-        return float(iterations * steps * dimension * 15e-9 / min(self.chains, core_count()))
+        return _SECONDS_TO_COMPILE + float(iterations * steps * dimension * _SECONDS_A_STEP) / min(
+            self.chains, core_count()
+        )
 
 
 class Run(NamedTuple):
@@ -155,6 +161,8 @@ def _run_chains(
         with device.scope(processor):
             on_device, chain = jax.device_put((target, _Chain(*(part[members] for part in starts))), processor)
             chain, _ = jax.block_until_ready(advance(on_device, chain, 0, shape.warmup, accept))
+            if not shape.learn_mass and dimension > _RESONANT:
+                chain = chain._replace(step_size=jax.device_put(_off_resonance(np.asarray(chain.step_size)), processor))
             report(len(members) * shape.warmup)
             for done in range(0, sampler.draws, shape.segment):
                 if cancelled.is_set():
@@ -172,6 +180,15 @@ def _run_chains(
         )
     finally:
         cancelled.set()
+
+
+def _off_resonance(step_size: Array) -> Array:
+    """In a standard normal, NUTS sees a U-turn between a half and a whole orbit.
+
+    If one doubling falls just short of the half, each later one just passes a whole, and the tree grows to its limit.
+    """
+    steps = 2 ** np.ceil(np.log2(0.93 * np.pi / step_size + 1)) - 1
+    return np.clip(step_size, 1.05 * np.pi / steps, 1.7 * np.pi / steps)
 
 
 def _join(parts: list[dict[str, Array]], axis: int) -> dict[str, Array]:
