@@ -10,8 +10,6 @@ from scipy.special import gammaln, xlogy
 from bayesnb.backend.arrays import Array, Real, namespace
 from bayesnb.conjugate.factor import Factor, Parameters
 
-_FACTORS = 8
-
 
 def log_rising(a: Array, x: Array) -> Array:
     """log a (a + 1) … (a + x − 1), for a (entry, class) and x (entry), which is 1 more often than not."""
@@ -30,19 +28,25 @@ def between_counts(log_run: Callable[[Array, Array], Array], a: Array, x: Array)
 
 
 def log_rising_between(a: Array, x: Array) -> Array:
-    """`between_counts` of `log_rising` for a device. Nothing large is subtracted, so single precision serves too."""
-    xp, whole = namespace(a, x), namespace(a, x).floor(x)
-    # Stirling's series needs a large argument, which some factors taken one by one bring about.
-    first = sum(xp.where(step < whole, xp.log(a + step), 0) for step in range(_FACTORS))
-    low, rest = a + _FACTORS, xp.maximum(whole - _FACTORS, 0)
-    high = low + rest
-    series = (low - 0.5) * xp.log1p(rest / low) + rest * (xp.log(high) - 1) + _stirling(high) - _stirling(low)
-    return first + series + (x - whole) * xp.log(a + whole)
+    """`between_counts` of `log_rising` for a device."""
+    xp = namespace(a, x)
+    return log_rising_smooth(a, xp.floor(x)) + (x - xp.floor(x)) * xp.log(a + xp.floor(x))
+
+
+def log_rising_smooth(a: Array, x: Array) -> Array:
+    """log Γ(a + x) − log Γ(a). Nothing large is subtracted, so single precision serves too."""
+    xp = namespace(a, x)
+    # Stirling's series needs a large argument, which four factors taken one by one bring about.
+    first = xp.log1p(x / a) + xp.log((1 + x / (a + 1)) * (1 + x / (a + 2)) * (1 + x / (a + 3)))
+    low, high = a + 4, a + x + 4
+    return (low - 0.5) * xp.log1p(x / low) + x * (xp.log(high) - 1) + _stirling(high) - _stirling(low) - first
 
 
 def _stirling(a: Array) -> Array:
-    square = 1 / (a * a)
-    return (1 / 12 - square * (1 / 360 - square * (1 / 1260 - square / 1680))) / a
+    square, total = 1 / (a * a), 1 / 156
+    for coefficient in -691 / 360360, 1 / 1188, -1 / 1680, 1 / 1260, -1 / 360, 1 / 12:
+        total = coefficient + square * total  # type: ignore[assignment]
+    return total / a
 
 
 class Rule(ABC):

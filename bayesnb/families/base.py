@@ -22,6 +22,7 @@ from bayesnb.encoding.source import Cells, Column, Reader, Source
 from bayesnb.errors import UnavailableError
 from bayesnb.families.domain import Domain
 from bayesnb.families.part import Part, Variable
+from bayesnb.pooling.variation import Variation
 from bayesnb.scoring.base import Kernel, Scorer
 
 if TYPE_CHECKING:
@@ -117,6 +118,11 @@ class Family(ABC):
         """Whether the prior of its tables is made from the training rows, and so is no evidence beside them."""
         return False
 
+    @property
+    def pools(self) -> bool:
+        """Whether groups have parameters of their own under `pool_by`. If not, all groups share them."""
+        return False
+
 
 @dataclass(frozen=True, eq=False)
 class Likelihood[E: Encoder, S: Statistics, P](ABC):
@@ -167,6 +173,16 @@ class Likelihood[E: Encoder, S: Statistics, P](ABC):
         """What the training rows' log density holds beyond the factors: Jacobians and bin widths."""
         return 0.0
 
+    # For a family that pools
+
+    def of_groups(self, counted: Any) -> S:
+        """What this encoder describes of the statistics that were counted for each group and class."""
+        return counted
+
+    def variation(self, grouped: S) -> Variation:
+        """The prior of the shared parameters and of the groups, whose statistics are (group, class, ...)."""
+        raise NotImplementedError
+
     # Quick routes, for all the columns at once
 
     def count(self, cells: Cells, membership: Membership) -> S:
@@ -188,6 +204,10 @@ class Likelihood[E: Encoder, S: Statistics, P](ABC):
     @abstractmethod
     def averaged(self, draws: Parameters) -> Scorer:
         """The posterior predictive, estimated from draws (draw, class, ...)."""
+
+    def matched(self, draws: Parameters) -> Scorer:
+        """`averaged`, or something as good within the draws' own error that is quicker to make."""
+        return self.averaged(draws)
 
     @abstractmethod
     def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:

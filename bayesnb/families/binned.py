@@ -27,6 +27,7 @@ class Binned(TableFamily):
     """
 
     name = "binned"
+    is_ordered = True
     bins: int | Sequence[float] = field(default=10, kw_only=False)
 
     def __post_init__(self) -> None:

@@ -63,6 +63,10 @@ class Categorical(TableFamily):
     def borrows_rows(self) -> bool:
         return self.prior is None and super().borrows_rows
 
+    @property
+    def pools(self) -> bool:
+        return self.prior is None and super().pools
+
 
 class LevelsLikelihood[E: Levels](TableLikelihood[E]):
     def known_levels(self) -> dict[Column, KnownLevels]:

@@ -53,6 +53,10 @@ class Date(TableFamily):
     def likelihood(self) -> type[Likelihood]:
         return DateLikelihood
 
+    @property
+    def pools(self) -> bool:
+        return False
+
 
 class DateLikelihood(ChannelledLikelihood[Calendar]):
     @cached_property

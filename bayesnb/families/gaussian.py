@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from bayesnb.backend.arrays import Array, PerRow, Shares, Terms, Values, namespace
+from bayesnb.backend.arrays import Array, PerRow, Shares, Terms, Values, namespace, ratio
 from bayesnb.backend.deferred import dist
 from bayesnb.backend.executor import ON_HOST
 from bayesnb.backend.sparse import on_host
@@ -22,6 +22,7 @@ from bayesnb.errors import InputError
 from bayesnb.families.base import Context, Family, Removal
 from bayesnb.families.domain import Domain, Summary, of_density, snapped, spanning
 from bayesnb.families.numeric import NumericLikelihood, information_by_simulation
+from bayesnb.pooling.shifts import Shifts
 from bayesnb.priors.options import check_number, fill_in
 from bayesnb.priors.stated import Stated, check_stated
 from bayesnb.scoring.base import Scorer, with_own_class
@@ -90,6 +91,10 @@ class Gaussian(Family):
     def likelihood(self) -> type["GaussianLikelihood"]:
         return GaussianLikelihood
 
+    @property
+    def pools(self) -> bool:
+        return not isinstance(self.prior, Mapping)
+
 
 def default_prior(moments: Moments) -> NormalGamma:
     """Eight rows' worth of belief in a typical within-class variance, and means spread as the column is."""
@@ -126,9 +131,21 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
         start |= {name: start["precision"] ** (1 / power) for name, power in _SPREADS.items()}
         return Factor(Stated.of(stated, start, self.context.classes, _spreads), moments)
 
+    def of_groups(self, counted: Moments) -> Moments:
+        return counted._replace(n=counted.n * self.encoder.varies)
+
+    def variation(self, grouped: Moments) -> Shifts:
+        """The default prior expects the variance within classes, less the part that lies between groups."""
+        prior = self.prior
+        if self.family.prior is None:
+            squares, freedom = grouped.squares.sum(axis=(0, 1)), np.maximum(grouped.n - 1, 0).sum(axis=(0, 1))
+            whole = ratio(self.statistics.squares.sum(axis=0), np.maximum(self.statistics.n - 1, 0).sum(axis=0))
+            within = np.minimum((ratio(squares, whole, freedom) + 1) / (freedom + 1), 1)
+            prior = prior._replace(strength=prior.strength * within, rate=prior.rate * within)
+        return Shifts.of(prior, self.statistics)
+
     def count(self, cells: Values, membership: Membership) -> Moments:
-        moments = moments_of(cells, membership)
-        return moments._replace(n=moments.n * self.encoder.varies)
+        return self.of_groups(moments_of(cells, membership))
 
     @property
     def kernel(self) -> NormalKernel:
@@ -139,6 +156,9 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
 
     def averaged(self, draws: Parameters) -> Scorer:
         return AveragedNormal.of(self.encoder.varies, draws)
+
+    def matched(self, draws: Parameters) -> Scorer:
+        return LocationScale.student(self.encoder.varies, NormalGamma.matching(draws))
 
     def left_out(self, read: Reader, removal: Removal, rule: Rule) -> Callable[[slice], Terms]:
         student = partial(LocationScale.student, self.encoder.varies)

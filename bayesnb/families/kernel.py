@@ -67,14 +67,8 @@ class Kernel(TableFamily):
         return histograms_of(cells, membership, encoder.most_exact)
 
     def modelled(self, encoder: DistinctNumbers, histograms: Histograms, context: Context) -> tuple[Grid, Counts]:
-        rulers, tables = [], []
-        for histogram in (one.modelled() for one in histograms.columns):
-            rulers.append(ruler := Ruler.of(histogram, self.cells))
-            sizes = [len(ruler.spikes) + 1] * bool(len(ruler.spikes)) + [len(ruler.edges[1:])]
-            for cell, size in zip(ruler.cells((histogram.values + histogram.far_ends) / 2), sizes, strict=True):
-                tables.append([np.bincount(cell + 1, n, size + 1)[1:] for n in histogram.n])
-        grid = Grid.of(encoder.columns, rulers)
-        return grid, Counts(np.hstack(tables, dtype=float), grid.tables)
+        grid = Grid.of(encoder.columns, [Ruler.of(one.modelled(), self.cells) for one in histograms.columns])
+        return grid, _on_grid(grid, histograms)
 
     def shrinkage(self, encoder: Grid, counts: Counts, context: Context) -> Shrinkage:
         near = np.zeros((3, *counts.n.shape))
@@ -93,6 +87,15 @@ class Kernel(TableFamily):
     @property
     def borrows_rows(self) -> bool:
         return True
+
+
+def _on_grid(grid: Grid, histograms: Histograms) -> Counts:
+    tables = []
+    for ruler, histogram in zip(grid.rulers, (one.modelled() for one in histograms.columns), strict=True):
+        sizes = [len(ruler.spikes) + 1] * bool(len(ruler.spikes)) + [len(ruler.edges[1:])]
+        for cell, size in zip(ruler.cells((histogram.values + histogram.far_ends) / 2), sizes, strict=True):
+            tables.append([np.bincount(cell + 1, n, size + 1)[1:] for n in histogram.n])
+    return Counts(np.hstack(tables, dtype=float), grid.tables)
 
 
 def _from_nearby(n: ClassByCell, bandwidth: float) -> Array:
@@ -127,6 +130,13 @@ class _Smoothed(Factor):
 class KernelLikelihood(ChannelledLikelihood[Grid]):
     def factor(self, prior: Dirichlet, counts: Counts) -> Factor:
         return _Smoothed(prior, counts)
+
+    def of_groups(self, counted: Histograms) -> Counts:
+        return _on_grid(self.encoder, counted)
+
+    @property
+    def is_ordered(self) -> Array:
+        return np.array([name != SPIKE for _, name in self.encoder.channels])
 
     def information(self, draws: Parameters, shares: Shares) -> tuple[Sequence[Hashable], Array]:
         """The grid's cells share the probability of being no spike."""

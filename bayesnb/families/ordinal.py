@@ -29,6 +29,7 @@ class Ordinal(TableFamily):
 
     name = "ordinal"
     numeric = False
+    is_ordered = True
 
     def encoder(self, columns: Sequence[Column], source: Source) -> tuple[Encoder, Reader]:
         encoder, read = OrderedLevels.of(columns, source, counts_gaps=False)

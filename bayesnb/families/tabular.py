@@ -31,6 +31,7 @@ from bayesnb.errors import listed
 from bayesnb.families.base import Context, Family, Likelihood, Removal
 from bayesnb.families.part import Observed, Part, Variable
 from bayesnb.limits import check_array_size
+from bayesnb.pooling.tilts import Tilts
 from bayesnb.priors.options import check_choice, check_concentration
 from bayesnb.priors.shrinkage import Borrowed, Evidence, Shrinkage, pooled_base
 from bayesnb.priors.smoothing import LearnedSmoothing, is_learned
@@ -50,6 +51,7 @@ class TableFamily(Family):
     shrinks_by_default: ClassVar[bool] = True
     # So many levels settle the evidence. Those of a larger table are taken at even steps, with all the rest as one.
     telling_levels: ClassVar[float] = 1024
+    is_ordered: ClassVar[bool] = False
 
     concentration: Any = None
     base: str | None = None
@@ -98,6 +100,10 @@ class TableFamily(Family):
     def borrows_rows(self) -> bool:
         is_default = self.shrinks_by_default and self.concentration is None and self.base in (None, "pooled")
         return is_default or isinstance(self.concentration, str)
+
+    @property
+    def pools(self) -> bool:
+        return not self.bag_of_words and not is_learned(self.concentration, self.base)
 
 
 class TablePart(Part):
@@ -170,6 +176,14 @@ class DirichletLikelihood[E: Encoder](Likelihood[E, Counts, Dirichlet]):
         if is_learned(self.family.concentration, self.family.base):
             return Factor(LearnedSmoothing.of(prior, counts, self.family.concentration, self.family.base), counts)
         return Factor(prior, counts)
+
+    @property
+    def is_ordered(self) -> Array:
+        """Whether the cells of each table lie along a scale."""
+        return np.full(len(self.statistics.tables.sizes), self.family.is_ordered)
+
+    def variation(self, grouped: Counts) -> Tilts:
+        return Tilts.of(self.prior, self.statistics, len(grouped.n), self.is_ordered)
 
     def join(self, draws: Mapping[Part, Parameters], n_draws: int) -> Parameters:
         # A table without a part has at most one cell.

@@ -13,7 +13,7 @@ from bayesnb.conjugate.tables import Tables
 from bayesnb.priors.stated import Stated
 
 
-def is_learned(concentration: object, base: str) -> bool:
+def is_learned(concentration: object, base: str | None) -> bool:
     return base == "learned" or is_distribution(concentration)
 
 

@@ -1,0 +1,1 @@
+"""Partial pooling: how each group's parameters vary around the shared ones."""

@@ -1,0 +1,93 @@
+"""Coordinates in which the posterior of tilted tables is nearly standard normal, whatever its scales are.
+
+The scales come first. They decide how much the groups' rows say of the shared tables, which come next, and then
+how far each tilt can lie from its group's own estimate. All of this only places the sampler.
+"""
+
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array, ClassByCell, log, ratio
+from bayesnb.backend.deferred import jnp
+from bayesnb.conjugate.sticks import Sticks
+from bayesnb.pooling.directions import curvature
+from bayesnb.pooling.variation import GUIDE_ROUNDS, Effects, Point, scale_at
+
+if TYPE_CHECKING:
+    from bayesnb.pooling.tilts import Tilted, Tilts
+
+
+class TiltChart(NamedTuple):
+    prior: "Tilts"
+    totals: Array  # (group, class, table)
+    guide: ClassByCell  # the shared tables of a rough fit
+    estimate: Array  # (group, direction)
+    information: Array  # (group, class, direction)
+    prior_information: Array  # (direction)
+    prior_pull: Array  # (direction)
+    # (direction, class, cell): finds the offset that all classes have in common, from their log probabilities.
+    projection: Array
+
+    @classmethod
+    def of(cls, tilted: "Tilted") -> Self:
+        prior, n, totals = tilted
+        (alpha, tables), basis, table = prior.shared, prior.basis, prior.table
+        guide, tilt, sd = tables.normalise(alpha + n.sum(axis=0)), np.zeros((len(n), len(basis))), prior.mean_sd[0]
+        ones, worth = np.ones_like(prior.mean_sd), tables.spread(tables.sum(alpha))
+
+        def expected_counts() -> Array:
+            return prior.expected({"log_prob": log(guide), "group_sd": ones}, tilt) * tables.spread(totals)
+
+        def information(counts: Array) -> Array:
+            return (counts @ basis.T**2 - ratio((counts @ basis.T) ** 2, tables.sum(counts)[..., table])).clip(0)
+
+        for _ in range(GUIDE_ROUNDS):
+            expected = expected_counts()
+            precision = information(expected).sum(axis=1) + sd[table] ** -2
+            tilt += 0.7 * np.clip(((n - expected).sum(axis=1) @ basis.T - tilt / sd[table] ** 2) / precision, -1, 1)
+            guide = tables.normalise(guide * (alpha + n.sum(axis=0)) / (worth * guide + expected_counts().sum(axis=0)))
+            squares = np.bincount(table, (tilt**2 + 1 / precision).sum(axis=0), len(sd)) + prior.mean_sd[0] ** 2
+            sd = np.sqrt(squares / (len(n) * np.bincount(table, minlength=len(sd)) + 1))
+
+        by_class = information(expected := expected_counts())
+        estimate = tilt + (n - expected).sum(axis=1) @ basis.T / (by_class.sum(axis=1) + 1e-6)
+        weight, projection = guide * (worth + tables.spread(totals.sum(axis=0))), np.zeros((len(basis), *guide.shape))
+        for index in np.unique(table):
+            own, cells = table == index, tables.cells(index)
+            bent = curvature(weight[:, cells], basis[own, cells])
+            projection[own, :, cells] = np.linalg.solve(bent.sum(axis=0) @ basis[own, cells].T, bent).swapaxes(0, 1)
+        pull = (alpha - worth * guide).sum(axis=0) @ basis.T
+        return cls(prior, totals, guide, estimate, by_class, information(worth * guide).sum(axis=0), pull, projection)
+
+    @property
+    def dimension(self) -> int:
+        return self.prior.dimension
+
+    def at(self, z: Array) -> Point:
+        prior, (alpha, tables) = self.prior, self.prior.shared
+        sites, log_jacobian = {}, 0.0
+        for key, mean in prior.scales.items():
+            sites[key], of_scale = scale_at(z[: mean.size], mean)
+            z, log_jacobian = z[mean.size :], log_jacobian + of_scale
+
+        # Rows of one group and class share their departure from the tilted table, and so count for less.
+        kept = jnp.ones_like(self.totals)
+        if "class_sd" in sites:
+            kept = (prior.worth(sites) + 1) / (prior.worth(sites) + jnp.maximum(self.totals, 1))
+        rows = tables.sum(alpha) + (kept * self.totals).sum(axis=0)
+        sticks = Sticks(*(share * rows[:, tables.owner[tables.sticks]] + 1e-9 for share in tables.split(self.guide)))
+        narrow, of_shared = sticks.from_standard(z[: prior.shared.dimension])
+        log_prob = tables.break_sticks(narrow["logit"])
+
+        effects = Effects(self.estimate, (self.information * kept[..., prior.table]).sum(axis=1))
+        sd, common = sites["group_sd"][0, prior.table], jnp.tensordot(self.projection, log_prob - jnp.log(self.guide))
+        offset, of_offset = effects.widened(common, sd, self.prior_information, self.prior_pull)
+        log_prob += (offset - common) @ prior.basis
+        sites["log_prob"] = log_prob - jnp.log(tables.spread(tables.sum(jnp.exp(log_prob))))
+
+        mean, variance = effects.less(offset).standardised(sd)
+        sites["group_z"] = mean + jnp.sqrt(variance) * z[prior.shared.dimension :].reshape(mean.shape)
+        log_jacobian += of_offset + 0.5 * jnp.log(variance).sum()
+        # A stick's logit and a difference of log probabilities have the same volume, which Π θ turns into θ's own.
+        return Point(sites, log_jacobian - sites["log_prob"].sum(), of_shared + sites["log_prob"].sum())
