@@ -7,6 +7,7 @@ from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Conventions, Labelled, as_series, common_dtype, encode_labels, require_comparable
 from bayesnb.data.schema import Features, Schema
 from bayesnb.encoding.order import in_order
+from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError
 from bayesnb.model.tally import Tally
 
@@ -24,20 +25,24 @@ class Batch(NamedTuple):
     early: Tally | None = None
 
     @classmethod
-    def partitioned(cls, X: Any, y: Any, sample_weight: Any, features: Features, conventions: Conventions) -> Self:
+    def partitioned(
+        cls, X: Any, y: Any, sample_weight: Any, features: Features, conventions: Conventions, pool_by: Column | None
+    ) -> Self:
         """A sample of the partitions settles the families and any bin edges."""
         from bayesnb.distributed import Partitions
 
         partitions = Partitions(X, y, sample_weight, conventions)
-        batch = cls.settling(partitions.sample, features)._of_partitions(partitions)
+        batch = cls.settling(partitions.sample, features, pool_by)._of_partitions(partitions)
         return batch._replace(assumed=partitions.sample.assumed)
 
     @classmethod
-    def settling(cls, rows: Labelled, features: Features) -> Self:
+    def settling(cls, rows: Labelled, features: Features, pool_by: Column | None) -> Self:
         rows.require_labels()
         labelled = rows.with_labels()
-        schema = Schema.settle(labelled.table, features)
+        schema = Schema.settle(labelled.table, features, pool_by)
         tally = Tally.of_table(schema.groups, labelled.table, rows.labels.classes, labelled.membership())
+        if pool_by is not None:
+            tally = tally.grouped(pool_by, labelled.table, labelled.membership())
         return cls(schema, tally, rows.labels.dtype, rows.n_unlabelled, rows.assumed)
 
     def like(

@@ -5,7 +5,7 @@ import math
 from bayesnb.errors import InputError
 
 MAX_ARRAY_BYTES = 2**31
-MAX_CLASSES = 10_000
+MAX_CLASSES = MAX_GROUPS = 10_000
 # Sums of squares of larger numbers would overflow.
 MAX_MAGNITUDE = 1e100
 

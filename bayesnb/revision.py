@@ -29,6 +29,9 @@ type History = tuple[Sequence[Hashable], ClassByCell]
 
 
 def inferred(schema: Schema, features: Features) -> Collection[Column]:
+    """The columns whose family may change. The statistics of groups settle them all."""
+    if schema.pool_by is not None:
+        return ()
     if features is None:
         return schema.families.keys()
     return schema.families.keys() - features.keys() if isinstance(features, Mapping) else ()

@@ -10,7 +10,8 @@ from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Conventions, Labelled
 from bayesnb.data.schema import Features, Schema
 from bayesnb.data.table import Table
-from bayesnb.errors import UnavailableError
+from bayesnb.encoding.source import Column
+from bayesnb.errors import InputError, UnavailableError
 from bayesnb.fitted import Fitted
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.harm import warn_of_harm
@@ -18,6 +19,7 @@ from bayesnb.inference.methods import METHODS, infer
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.unlabelled import PartlyLabelled, infer_with_unlabelled
 from bayesnb.model.assumptions import Assumptions
+from bayesnb.model.groups import remarks_on_groups
 from bayesnb.model.joint import Joint
 from bayesnb.priors.options import check_number
 
@@ -37,6 +39,7 @@ class Recipe(NamedTuple):
     # Takes the lines that say what was assumed or left out, and the number of rows that had no label.
     tell: Callable[[Sequence[str], int], None]
     unlabelled_weight: float = 1.0
+    pool_by: Column | None = None
 
     def table(self, X: Any) -> Table:
         """Counting is slower than an upload only if it is done many times, as for unlabelled rows."""
@@ -47,14 +50,18 @@ class Recipe(NamedTuple):
 def fit(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
     rows = None
     if is_partitioned(X):
-        batch = Batch.partitioned(X, y, sample_weight, recipe.features, recipe.conventions)
+        batch = Batch.partitioned(X, y, sample_weight, recipe.features, recipe.conventions, recipe.pool_by)
     else:
         rows = Labelled.of(recipe.table(X), y, sample_weight, recipe.conventions, is_whole=True)
         if recipe.conventions.semi_supervised and rows.n_unlabelled:
             return _with_unlabelled(recipe, rows)
-        batch = Batch.settling(rows, recipe.features)
+        batch = Batch.settling(rows, recipe.features, recipe.pool_by)
     recipe.assumptions.require_classes(batch.tally.classes)
-    _tell(recipe, batch, batch.schema.notice(), "Fitting partitions")
+    lines = batch.schema.notice()
+    if batch.tally.by_group:
+        n_rows = batch.tally.class_counts @ batch.tally.scale
+        lines += remarks_on_groups(recipe.pool_by, batch.tally.by_group.labels, n_rows)
+    _tell(recipe, batch, lines, "Fitting partitions")
     return _learn(recipe, batch, rows=rows)
 
 
@@ -70,10 +77,12 @@ def update(recipe: Recipe, fitted: Fitted[Fit] | None, X: Any, y: Any, sample_we
         _tell(recipe, more, batch.schema.notice(since=known.schema), "partial_fit")
     else:
         if is_partitioned(X):
-            batch = Batch.partitioned(X, y, sample_weight, recipe.features, recipe.conventions)
+            batch = Batch.partitioned(X, y, sample_weight, recipe.features, recipe.conventions, recipe.pool_by)
         else:
             batch = Batch.settling(
-                rows := Labelled.of(recipe.table(X), y, sample_weight, recipe.conventions), recipe.features
+                rows := Labelled.of(recipe.table(X), y, sample_weight, recipe.conventions),
+                recipe.features,
+                recipe.pool_by,
             )
             batch = revision.started(batch, rows, revision.inferred(batch.schema, recipe.features))
         _tell(recipe, batch, batch.schema.notice(), "partial_fit")
@@ -94,15 +103,17 @@ def merge(recipe: Recipe, ours: Fitted[Fit], theirs: Fitted[Fit]) -> Fitted[Fit]
 
 
 def _learn(recipe: Recipe, batch: Batch, in_batches: str | None = None, rows: Labelled | None = None) -> Fitted[Fit]:
+    if batch.schema.pool_by != recipe.pool_by:
+        raise InputError(f"The model was fitted with pool_by={batch.schema.pool_by!r}. Set that again, or call fit.")
     joint = Joint.of(batch.tally, recipe.assumptions, METHODS[recipe.method])
     if in_batches:
-        joint.require_closed_form(in_batches, _FIT_WHOLE)
+        joint.require_mergeable(in_batches, _FIT_WHOLE)
     fit = infer(recipe.method, joint, recipe.sampler)
     return Fitted(batch.schema, fit, batch.label_dtype, batch.early, Audit.of(fit, rows))
 
 
 def _as_batch(fitted: Fitted[Fit], what: str) -> Batch:
-    fitted.predictor.require_closed_form(what, _FIT_WHOLE)
+    fitted.predictor.require_mergeable(what, _FIT_WHOLE)
     return Batch(fitted.schema, fitted.predictor.joint.tally, fitted.label_dtype, early=fitted.early)
 
 

@@ -62,11 +62,15 @@ def _over_draws(
     """A result (row, *shape) from the scores (row, draw, class), of which only a block a thread is ever held."""
     width = count * len(predictor.classes)
     table = table.placed(predictor.device, width * (predictor.width + 16))
-    joint = predictor.for_rows(table).log_joint_draws(table, count)
-    result = table.executor.fill_under_draws(
-        (table.n_rows, *shape), lambda rows: reduce(joint(rows)), width + predictor.width
-    )
-    return np.asarray(result, float)
+
+    def of_group(own: Predictor, part: Table, _: object) -> Array:
+        joint = own.for_rows(part).log_joint_draws(part, count)
+        result = part.executor.fill_under_draws(
+            (part.n_rows, *shape), lambda rows: reduce(joint(rows)), width + own.width
+        )
+        return np.asarray(result, float)
+
+    return predictor.by_group(table, of_group)
 
 
 def _draws_last(scores: Array) -> Array:

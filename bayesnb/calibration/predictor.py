@@ -20,7 +20,7 @@ from bayesnb.encoding.source import Column
 from bayesnb.errors import UnavailableError
 from bayesnb.families.base import Acquainted
 from bayesnb.inference.nuts import Run, Sampler
-from bayesnb.inference.predictor import PRIOR_TERM
+from bayesnb.inference.predictor import PRIOR_TERM, GroupWork
 from bayesnb.limits import check_array_size
 
 BIAS_TERM = "(class bias)"
@@ -95,6 +95,9 @@ class Calibrated:
             case [(_, Density(term=term))]:
                 return self.inputs.terms[term].columns
         return (BIAS_TERM,)
+
+    def by_group(self, source: Any, work: GroupWork) -> Any:
+        return work(self, source, slice(None))
 
     def for_rows(self, source: Any) -> Self:
         return self

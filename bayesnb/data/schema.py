@@ -52,9 +52,13 @@ class Schema:
     remarks: dict[Column, Guess]
     # The columns in which a key that a row lacks means zero, as a word's does.
     implied: frozenset[Column] = frozenset()
+    # The column that names each row's group. It has no family.
+    pool_by: Column | None = None
 
     @classmethod
-    def settle(cls, table: Table, features: Features) -> Self:
+    def settle(cls, table: Table, features: Features, pool_by: Column | None = None) -> Self:
+        if pool_by is not None:
+            return replace(cls.settle(table, _without_groups(table, features, pool_by)), pool_by=pool_by)
         if features is None and isinstance(table, SparseTable):
             features = guess_families(table, [0])[0].family
         if features is not None and not isinstance(features, Mapping) and table.target is not None:
@@ -83,7 +87,7 @@ class Schema:
 
     @cached_property
     def used(self) -> list[Column]:
-        return [column for column, family in self.families.items() if family != DROP]
+        return [column for column, family in self.families.items() if family != DROP or column == self.pool_by]
 
     def notice(self, since: "Schema | None" = None) -> list[str]:
         """Lines that say what was left out or converted, and how to choose otherwise."""
@@ -155,7 +159,7 @@ class Schema:
         return as_table(table.data.T.infer_objects()) if is_row and table.index.dtype.kind == "O" else table
 
     def _require_columns(self, table: Table) -> None:
-        absent = [column for _, columns in self.groups for column in columns if column not in table.position_of]
+        absent = [column for column in self.used if column not in table.position_of]
         if absent:
             more = f" and {len(absent) - 1:,} more" if len(absent) > 1 else ""
             others = [column for column in table.columns if column not in self.families]
@@ -166,6 +170,11 @@ class Schema:
 
     def require_same(self, other: Self) -> None:
         """Refuse to merge with a model that reads any column differently."""
+        if self.pool_by != other.pool_by:
+            raise InputError(
+                f"The models cannot merge: pool_by is {self.pool_by!r} in one and {other.pool_by!r} in the other. "
+                "Fit both with the same."
+            )
         if self.groups == other.groups:
             return
         for column in {**self.families, **other.families}:
@@ -175,6 +184,22 @@ class Schema:
                     f"The models cannot merge: column {column!r} is {ours!r} in one and {theirs!r} in the other. "
                     "Fit both with the same features=."
                 )
+
+
+def _without_groups(table: Table, features: Features, pool_by: Column) -> Features:
+    if isinstance(table, SparseTable):
+        raise InputError("pool_by names a column of groups, which a sparse matrix cannot hold. Pass a DataFrame.")
+    if not isinstance(pool_by, Hashable) or pool_by not in table.position_of:
+        raise InputError(f"pool_by must name one column of X, but is {pool_by!r}.{_hint(pool_by, table.columns)}")
+    if pool_by == table.target:
+        raise InputError(f"pool_by names {pool_by!r}, which is the target. Name the column of sites or groups.")
+    if features is not None and not isinstance(features, Mapping):
+        return {column: features for column in table.columns if column != table.target} | {pool_by: DROP}
+    if (family := dict(features or {}).get(pool_by, DROP)) != DROP:
+        raise InputError(
+            f"Column {pool_by!r} names the groups, so it cannot be {family!r} too. Take it out of features."
+        )
+    return {**(features or {}), pool_by: DROP}
 
 
 def as_family(choice: Any) -> Family | None:

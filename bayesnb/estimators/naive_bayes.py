@@ -16,11 +16,12 @@ from bayesnb.encoding.order import spelling
 from bayesnb.errors import InputError, UnavailableError, announce
 from bayesnb.estimators.inspection import InspectableClassifier
 from bayesnb.fitted import Fitted
+from bayesnb.inference.approximation import Approximation
 from bayesnb.inference.bridge import from_samples
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.left_out import left_out_joint
-from bayesnb.inference.methods import METHODS
+from bayesnb.inference.methods import METHODS, require_pooling
 from bayesnb.inference.predictor import probabilities
 from bayesnb.model.assumptions import Assumptions
 from bayesnb.model.generative import Model
@@ -34,7 +35,8 @@ class NaiveBayes(InspectableClassifier):
     Parameters
     ----------
     method
-        "exact" (the posterior in closed form), "nuts" (the posterior by sampling), "map" or "mle".
+        "exact" (the posterior in closed form), "nuts" (the posterior by sampling), "svi" (an approximation to it,
+        for many rows or groups), "map" or "mle".
     features
         None infers each column's family. A family applies to every column. A mapping sets some columns
         and infers the rest. A family is a name, "drop", or an object such as `Gaussian(prior=...)`.
@@ -46,6 +48,9 @@ class NaiveBayes(InspectableClassifier):
         A mapping from label to probability, or "uniform", which fixes the class probabilities.
     class_concentration
         The Dirichlet prior on the class probabilities: a number, or a mapping from label to number.
+    pool_by
+        A column that names groups, such as hospitals. Each gets class probabilities, tables and means of its own,
+        drawn around shared ones. It needs the method "nuts", "svi" or "map".
     semi_supervised, unlabelled_weight
         Whether to learn from rows whose label is missing too, and how much each of them counts.
     weights
@@ -67,6 +72,7 @@ class NaiveBayes(InspectableClassifier):
         concentration: Any = None,
         class_prior: Mapping[Hashable, float] | str | None = None,
         class_concentration: float | Mapping[Hashable, float] | None = None,
+        pool_by: Hashable = None,
         semi_supervised: bool = False,
         unlabelled_weight: float = 1.0,
         weights: Weighting | None = None,
@@ -82,6 +88,7 @@ class NaiveBayes(InspectableClassifier):
         self.concentration = concentration
         self.class_prior = class_prior
         self.class_concentration = class_concentration
+        self.pool_by = pool_by
         self.semi_supervised = semi_supervised
         self.unlabelled_weight = unlabelled_weight
         self.weights = weights
@@ -133,9 +140,20 @@ class NaiveBayes(InspectableClassifier):
         assumptions = Assumptions.of(
             concentration=self.concentration, class_prior=self.class_prior, class_concentration=self.class_concentration
         )
+        if self.pool_by is not None:
+            require_pooling(self.method)
+            if self.semi_supervised:
+                raise InputError("pool_by needs each row's label. Set semi_supervised=False, or leave out pool_by.")
         conventions = self._conventions(fitted=fitted)
         return Recipe(
-            self.method, self.features, conventions, assumptions, self._sampler(), announce, self.unlabelled_weight
+            self.method,
+            self.features,
+            conventions,
+            assumptions,
+            self._sampler(),
+            announce,
+            self.unlabelled_weight,
+            self.pool_by,
         )
 
     def _conventions(self, *, fitted: bool = False) -> Conventions:
@@ -165,11 +183,11 @@ class NaiveBayes(InspectableClassifier):
         return None if (tally.squares == tally.class_counts).all() else "counts"
 
     @property
-    def diagnostics_(self) -> Diagnostics:
-        """The worst R-hat, the least bulk ESS and the divergences of a NUTS fit."""
-        if self._fit.run is None:
-            raise UnavailableError("No sampler of ours ran for this model. Diagnostics need method='nuts'.")
-        return self._fit.run.diagnostics
+    def diagnostics_(self) -> Diagnostics | Approximation:
+        """For NUTS the worst R-hat, the least bulk ESS and the divergences. For SVI its steps, misfit and Pareto k̂."""
+        if self._fit.verdict is None:
+            raise UnavailableError("No sampler of ours ran for this model. Diagnostics need method='nuts' or 'svi'.")
+        return self._fit.verdict
 
     @property
     def log_evidence_(self) -> float:

@@ -11,9 +11,10 @@ import numpy as np
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.deferred import HANDLERS, jax, numpyro
 from bayesnb.backend.device import HOST
+from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Coordinates, Factor, Parameters
 from bayesnb.encoding.source import Source
-from bayesnb.errors import InputError, listed
+from bayesnb.errors import InputError, UnavailableError, listed
 from bayesnb.families.part import Part
 from bayesnb.inference.draws import Draws
 from bayesnb.inference.fit import Fit
@@ -27,13 +28,19 @@ from bayesnb.priors.stated import Stated
 def numpyro_model(joint: Joint) -> Model:
     parts = name_parts(joint)
     factors = {name: part.factor for name, part in parts.items()}
-    if CLASS in joint.factors:
-        prior, counts = joint.factors[CLASS]
-        factors = {
-            CLASSES: Factor(prior._replace(concentration=prior.concentration[0]), counts._replace(n=counts.n[0]))
-        } | factors
+    if isinstance(prior := joint.class_prior, Dirichlet):
+        counts = Counts(joint.class_counts, prior.tables)
+        factors = {CLASSES: Factor(prior._replace(concentration=prior.concentration[0]), counts)} | factors
     coordinates = {name(key): where for name, factor in factors.items() for key, where in _coordinates(factor).items()}
-    return Model(factors, parts, joint.fixed_log_shares, joint.log_constant(), coordinates)
+    if not joint.groups:
+        return Model(factors, parts, joint.fixed_log_shares, joint.log_constant(), coordinates)
+    block_of = {id(likelihood): block for block, likelihood in joint.likelihoods.items()}
+    for name, factor in factors.items():
+        block, index = (block_of[id(parts[name].likelihood)], parts[name].index) if name in parts else (CLASS, 0)
+        if block in joint.variation:
+            factors[name] = Factor(*joint.variation[block].of_part(index, factor.prior, joint.groups.statistics[block]))
+    shares = joint.groups.sizes / joint.groups.sizes.sum()
+    return Model(factors, parts, joint.fixed_log_shares, joint.log_constant(), coordinates, shares)
 
 
 def _coordinates(factor: Factor) -> Coordinates:
@@ -58,6 +65,11 @@ def observed_columns(joint: Joint, model: Model, source: Source) -> Columns:
 
 def from_samples(fit: Fit, model: Model, samples: Mapping[str, Any]) -> Draws:
     """The samples are those of the model's sites, with the axis (draw) or the axes (chain, draw) in front."""
+    if fit.joint.groups:
+        raise UnavailableError(
+            "with_draws cannot take a pooled model's samples, since its groups follow from the training statistics. "
+            "Predict from them with numpyro.infer.Predictive, or fit with method='nuts' or 'svi'."
+        )
     # JAX remembers the precision in which it first met an array, and the user's may not be ours.
     priors = {name: Factor(copy.deepcopy(factor.prior), None) for name, factor in model.factors.items()}
     model = Model(priors, model.parts, model.fixed_log_shares)

@@ -28,15 +28,14 @@ class Draws(Fit):
 
     @property
     def method(self) -> str:
-        return "nuts" if self.run else "draws"
+        return "nuts" if self.run else "svi" if self.approximation else "draws"
 
     @property
     def width(self) -> int:
         return super().width + self.used_unlabelled * self.n_draws * len(self.classes)
 
     def draws(self, name: str, count: int | None = None) -> Parameters:
-        spaced = slice(None) if not count or count >= self.n_draws else evenly_spaced(count, self.n_draws)
-        return {key: value[spaced] for key, value in self.parameters[name].items()}
+        return thinned(self.parameters[name], count, self.n_draws)
 
     def _learned_log_shares(self) -> PerClass:
         return logsumexp(self.log_share_draws(), axis=0) - np.log(self.n_draws)
@@ -67,3 +66,8 @@ class Draws(Fit):
             return names, terms
         rest = in_blocks(self, source, self.log_joint(source)) - terms.sum(axis=1)
         return [*names, "(dependence between parameters)"], np.concatenate([terms, rest[:, None]], axis=1)
+
+
+def thinned(draws: Parameters, count: int | None, n_draws: int) -> Parameters:
+    spaced = slice(None) if not count or count >= n_draws else evenly_spaced(count, n_draws)
+    return {key: value[spaced] for key, value in draws.items()}

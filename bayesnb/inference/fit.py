@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import PerClass, Scores, ScoresByDraw, Shares, Terms
+from bayesnb.backend.arrays import Array, PerClass, Scores, ScoresByDraw, Shares, Terms
 from bayesnb.backend.device import Device
 from bayesnb.backend.threads import row_blocks
 from bayesnb.conjugate.factor import Parameters
@@ -16,8 +16,10 @@ from bayesnb.conjugate.rules import EXACT, Rule
 from bayesnb.encoding.source import Source
 from bayesnb.errors import UnavailableError
 from bayesnb.families.base import Likelihood
+from bayesnb.inference.approximation import Approximation
+from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.inference.nuts import Run, Sampler
-from bayesnb.inference.predictor import PRIOR_TERM
+from bayesnb.inference.predictor import PRIOR_TERM, GroupWork
 from bayesnb.limits import check_array_size
 from bayesnb.model.joint import CLASS, Joint
 from bayesnb.scoring.base import Scorer, fold_draws
@@ -35,6 +37,7 @@ class Fit(ABC):
     rule: Rule = field(default=EXACT, kw_only=True)
     # The sampler's record, if ours made the fit.
     run: Run | None = field(default=None, kw_only=True)
+    approximation: Approximation | None = field(default=None, kw_only=True)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle leaves out the caches, which can be far larger than the model."""
@@ -43,6 +46,10 @@ class Fit(ABC):
     @property
     def method(self) -> str:
         return self.rule.name
+
+    @property
+    def verdict(self) -> Diagnostics | Approximation | None:
+        return self.run.diagnostics if self.run else self.approximation
 
     @property
     def classes(self) -> tuple[Hashable, ...]:
@@ -61,9 +68,13 @@ class Fit(ABC):
         return sum(likelihood.encoder.width for likelihood in self.likelihoods)
 
     def require_closed_form(self, what: str, instead: str) -> None:
+        self.require_mergeable(what, instead)
+        self.joint.require_closed_form(what, instead)
+
+    def require_mergeable(self, what: str, instead: str) -> None:
         if self.used_unlabelled:
             raise UnavailableError(f"{what} needs a closed form, and unlabelled rows leave none. {instead}")
-        self.joint.require_closed_form(what, instead)
+        self.joint.require_mergeable(what, instead)
 
     # The parameters
 
@@ -110,6 +121,9 @@ class Fit(ABC):
     def for_rows(self, source: Source) -> Self:
         return self
 
+    def by_group(self, source: Source, work: GroupWork) -> Array:
+        return work(self, source, slice(None))
+
     def log_joint(self, source: Source) -> Callable[[slice], Scores]:
         parts = [(self.scorers[name], one.encoder.read(source)) for name, one in self.joint.likelihoods.items()]
         executor, log_shares = source.executor, self.log_shares
@@ -144,11 +158,12 @@ class Fit(ABC):
         n_terms = 1 + sum(len(likelihood.encoder.terms) for likelihood in self.likelihoods)
         shape = {"rows": source.n_rows, "terms": n_terms, "classes": len(self.classes)}
         check_array_size("The explanation", "Explain fewer rows at a time.", **shape)
-        names: list[Hashable] = [PRIOR_TERM]
-        terms = [np.tile(self.log_shares, (source.n_rows, 1, 1))]
-        for name, likelihood in self.joint.likelihoods.items():
-            cells = likelihood.encoder.read(source)(slice(0, source.n_rows))
-            own_names, own_terms = likelihood.itemise(self.scorers[name], cells)
-            names += own_names
-            terms.append(own_terms)
-        return names, np.concatenate(terms, axis=1)
+        names, terms = zip(*(self.itemised(name, source) for name in (CLASS, *self.joint.likelihoods)), strict=True)
+        return [term for own in names for term in own], np.concatenate(terms, axis=1)
+
+    def itemised(self, name: str, source: Source) -> tuple[Sequence[Hashable], Terms]:
+        """The terms of a block, or of `CLASS`."""
+        if name == CLASS:
+            return [PRIOR_TERM], np.tile(self.log_shares, (source.n_rows, 1, 1))
+        likelihood = self.joint.likelihoods[name]
+        return likelihood.itemise(self.scorers[name], likelihood.encoder.read(source)(slice(0, source.n_rows)))

@@ -50,6 +50,9 @@ class Sampler:
     # Whether to warn of a run that has not converged. A comparison reports that in its own way.
     warns: bool = True
 
+    def device_for(self, target: Target) -> Device:
+        return self.device.for_work(is_large=target.work >= _WORTH_A_DEVICE, needs_jax=True)
+
     def expected_seconds(self, dimension: int) -> float:
         """A rough forecast for a CPU. A trajectory's steps grow as the fourth root of the dimension."""
         steps = 2 ** np.ceil(np.log2(2.7 * max(dimension, 1) ** 0.25))
@@ -85,18 +88,17 @@ class _Shape(NamedTuple):
 def sample(plan: Plan, sampler: Sampler) -> tuple[dict[str, Parameters], Run]:
     """Draws by factor, with the chains end to end on the first axis, and the record of their run."""
     target, began = plan.target, time.perf_counter()
-    device = sampler.device.for_work(is_large=target.work >= _WORTH_A_DEVICE, needs_jax=True)
+    device = sampler.device_for(target)
     randomness, runs = (
         Randomness([sampler.seed, 0], device),
         _runs_a_chain(sampler, target) if device.kind != "cpu" else 1,
     )
-    is_conjugate = all(factor.is_conjugate for factor in target.factors.values())
     # Conjugate charts are already standard, so warm-up has only a step size to find.
-    is_standard = is_conjugate and target.unlabelled is None
+    is_standard = target.is_standard
     warmup = sampler.warmup if sampler.warmup is not None else 200 if is_standard else 500
     segment = 500 if target.dimension <= _SMALL_MODEL else 25
     shape = _Shape(warmup, segment, not is_standard, device.accelerated)
-    accept = sampler.target_accept or (0.8 if is_conjugate else 0.9)
+    accept = sampler.target_accept or (0.8 if target.is_conjugate else 0.9)
     with tqdm(
         total=sampler.chains * (runs * warmup + sampler.draws),
         desc=f"NUTS on {target.dimension:,} parameters, {sampler.chains} chains",

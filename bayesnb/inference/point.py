@@ -1,6 +1,7 @@
 """Point estimates: maximum likelihood, and the posterior's mode."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -10,9 +11,11 @@ from bayesnb.conjugate.factor import Factor, NoModeError, Parameters
 from bayesnb.conjugate.rules import MLE, PointRule
 from bayesnb.errors import UnavailableError
 from bayesnb.families.base import Likelihood
+from bayesnb.inference.adaptive import pooled_mode
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.optimise import find_mode
 from bayesnb.model.joint import Joint, by_block
+from bayesnb.pooling.variation import Variation
 from bayesnb.scoring.base import Scorer
 
 
@@ -74,7 +77,8 @@ def _mode(factor: Factor) -> Parameters:
     if factor.is_conjugate:
         return factor.posterior.mode()
     reduced = factor.prior.reduce(factor.statistics)
-    return reduced.restore(_search(reduced.factor, prior=True), None)
+    search = pooled_mode if isinstance(factor.prior, Variation) else partial(_search, prior=True)
+    return reduced.restore(search(reduced.factor), None)
 
 
 def _search(factor: Factor, *, prior: bool) -> Parameters:

@@ -1,11 +1,11 @@
 """What any fitted classifier answers, and the way from its log joint to probabilities."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from bayesnb.backend.arrays import PerClass, PerRow, Scores, ScoresByDraw, Terms, namespace
+from bayesnb.backend.arrays import Array, PerClass, PerRow, Scores, ScoresByDraw, Terms, namespace
 from bayesnb.backend.deferred import is_of_jax
 from bayesnb.backend.device import Device
 from bayesnb.backend.kernels import kernel
@@ -15,6 +15,9 @@ from bayesnb.families.base import Acquainted
 
 # The name of the class prior among the terms of an explanation.
 PRIOR_TERM = "(class prior)"
+
+# It takes a predictor, its rows, and their places among all the rows.
+type GroupWork = Callable[[Any, Any, Array | slice], Array]
 
 
 class Predictor(Protocol):
@@ -41,6 +44,9 @@ class Predictor(Protocol):
 
     def for_rows(self, source: Source) -> "Predictor":
         """One whose draws for these rows alone have the same distribution, and may be quicker to make."""
+
+    def by_group(self, source: Source, work: GroupWork) -> Array:
+        """The results (row, ...) of work on the rows of each group, under that group's own parameters."""
 
     def log_joint(self, source: Source) -> Callable[[slice], Scores]:
         """For a slice of rows, the log scores (row, class) whose softmax is the prediction."""

@@ -16,9 +16,11 @@ from bayesnb.backend.deferred import HANDLERS, jax, jnp, numpyro
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.dirichlet import Dirichlet, StickBreaking
 from bayesnb.conjugate.factor import Factor, Name, Packable, Parameters, Reduced
+from bayesnb.inference.adaptive import Adaptive
 from bayesnb.inference.optimise import Laplace, find_mode
 from bayesnb.model.generative import Model, Unlabelled
 from bayesnb.model.joint import Joint
+from bayesnb.pooling.variation import Variation
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(8)
 
@@ -43,6 +45,15 @@ class Target(NamedTuple):
     def work(self) -> int:
         """How many numbers one gradient reads."""
         return sum(map(np.size, jax.tree.leaves((self.factors, self.unlabelled))))
+
+    @property
+    def is_conjugate(self) -> bool:
+        return all(factor.is_conjugate for factor in self.factors.values())
+
+    @property
+    def is_standard(self) -> bool:
+        """Whether the charts are those of the posterior itself."""
+        return self.is_conjugate and self.unlabelled is None
 
     def split(self, z: Array) -> dict[Name, Array]:
         pieces, used = {}, 0
@@ -149,11 +160,13 @@ def _reduce(factors: Mapping[str, Factor]) -> dict[str, Reduced]:
 
 
 def _chart(factor: Factor) -> Any:
+    if isinstance(factor.prior, Variation):
+        return Adaptive.of(factor)
     return factor.posterior if factor.is_conjugate else find_mode(factor, prior=True, jacobian=True)[0]
 
 
 def _parameters(chart: Any, z: Array) -> Parameters:
-    return chart.parameters(z) if isinstance(chart, Laplace) else chart.from_standard(z)[0]
+    return chart.parameters(z) if isinstance(chart, Laplace | Adaptive) else chart.from_standard(z)[0]
 
 
 def _pack(factors: list[Factor], length: int) -> Factor:

@@ -19,7 +19,7 @@ from bayesnb.errors import ConvergenceWarning, UnavailableError, warn
 from bayesnb.families.base import Family, Likelihood
 from bayesnb.families.part import Part
 from bayesnb.inference.fit import Fit
-from bayesnb.inference.methods import METHODS, by_nuts, check_size_of_draws, infer
+from bayesnb.inference.methods import DRAWING, METHODS, by_drawing, check_size_of_draws, infer
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.predictor import normalise
 from bayesnb.inference.target import coupled_plan
@@ -66,7 +66,7 @@ def infer_with_unlabelled(method: str, rows: PartlyLabelled, sampler: Sampler) -
     joint = rows.of_labelled(method)
     if method == "exact":
         raise UnavailableError(
-            "method='exact' needs a closed form, and unlabelled rows leave none. Use method='nuts' or 'map'."
+            "method='exact' needs a closed form, and unlabelled rows leave none. Use method='nuts', 'svi' or 'map'."
         )
     for name, factor in joint.factors.items():
         if method != "mle" and isinstance(factor.prior, LearnedSmoothing):
@@ -74,18 +74,18 @@ def infer_with_unlabelled(method: str, rows: PartlyLabelled, sampler: Sampler) -
                 f"Learned smoothing, as on {joint.describe(name)}, does not combine with unlabelled rows. "
                 "Use a number or 'auto' as the concentration, with a 'uniform' or 'pooled' base."
             )
-    if method != "nuts":
+    if method not in DRAWING:
         last = settle(method, rows, sampler)
         return replace(last.fit, joint=last.labelled, used_unlabelled=True)
     check_size_of_draws(joint, sampler)
     last = settle(method, rows, sampler)
     unlabelled = _for_nuts(last.labelled, rows.unlabelled, rows.weight)
-    return by_nuts(last.labelled, sampler, coupled_plan(last.labelled, unlabelled, last.fit.joint.factors))
+    return by_drawing(method, last.labelled, sampler, coupled_plan(last.labelled, unlabelled, last.fit.joint.factors))
 
 
 def supervised(method: str, joint: Joint, sampler: Sampler) -> Fit:
     """The fit that EM's rounds make. For a posterior it is the predictive, which exists where a mode may not."""
-    if method not in ("exact", "nuts"):
+    if method not in ("exact", *DRAWING):
         return infer(method, joint, sampler)
     if all(factor.is_conjugate for factor in joint.factors.values()):
         return infer("exact", joint, sampler)

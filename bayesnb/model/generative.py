@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from bayesnb.backend.arrays import PerClass, PerRow, Real, Scores
+from bayesnb.backend.arrays import Array, PerClass, PerRow, Real, Scores
 from bayesnb.backend.deferred import dist, jax, jnp, numpyro
 from bayesnb.conjugate.dirichlet import Beta, Dirichlet
 from bayesnb.conjugate.factor import Coordinates, Factor, Name, Parameters
 from bayesnb.conjugate.gamma import Gamma
 from bayesnb.conjugate.normal_gamma import NormalGamma
 from bayesnb.families.part import Part
+from bayesnb.pooling.variation import Variation
 from bayesnb.priors.smoothing import LearnedSmoothing
 
 type Theta = dict[Name, Parameters]
@@ -38,6 +39,8 @@ class Model:
     log_constant: float = 0.0
     # Where the posterior lies, by site. Samplers and guides then start there, whatever the columns' units.
     coordinates: Coordinates = field(default_factory=dict)
+    # Under `pool_by`, each group's share of the rows.
+    group_shares: Array | None = None
 
     def __call__(
         self,
@@ -48,20 +51,32 @@ class Model:
         label_weight: Real = 1.0,
         unlabelled: "Unlabelled | None" = None,
         statistics: bool = False,
+        group: PerRow | None = None,
     ) -> Parameters:
         from bayesnb.model.whitening import Whitening
 
         with Whitening(self.coordinates):
             theta = {name: sample_prior(name, factor.prior) for name, factor in self.factors.items()}
-        log_shares = theta[CLASSES]["log_prob"].ravel() if CLASSES in theta else self.fixed_log_shares
+        # Where groups have parameters of their own, each (group, class) takes the place of a class.
+        of_groups = {
+            name: prior.sample_groups(name, theta[name], len(self.group_shares))
+            for name, (prior, _) in self.factors.items()
+            if self.group_shares is not None and isinstance(prior, Variation)
+        }
+        local = theta | of_groups
+        log_shares: Any = local[CLASSES]["log_prob"] if CLASSES in local else self.fixed_log_shares
 
         if rows:
             with numpyro.plate("row", rows):
+                if self.group_shares is not None and group is None:
+                    group = numpyro.sample("group", dist.Categorical(self.group_shares))
                 with numpyro.handlers.scale(scale=label_weight):
-                    y = numpyro.sample("y", dist.Categorical(logits=jnp.asarray(log_shares)), obs=y)
+                    logits = log_shares[group] if CLASSES in of_groups else jnp.ravel(log_shares)
+                    y = numpyro.sample("y", dist.Categorical(logits=logits), obs=y)
                 with numpyro.handlers.scale(scale=weight):
                     for name, part in self.parts.items():
-                        distribution, cells = part.given(theta[name], y, x and x.cells[name])
+                        kind = y + logits.shape[-1] * group if name in of_groups else y
+                        distribution, cells = part.given(local[name], kind, x and x.cells[name])
                         numpyro.sample(part.site, distribution, obs=cells)
                     if x is not None:
                         numpyro.factor("units", x.log_jacobian)
@@ -73,7 +88,7 @@ class Model:
 
         # The training rows, all at once through their sufficient statistics.
         if statistics:
-            terms = (factor.statistics.log_likelihood(theta[name]) for name, factor in self.factors.items())
+            terms = (factor.statistics.log_likelihood(local[name]) for name, factor in self.factors.items())
             numpyro.factor("statistics", sum(terms, self.log_constant))
 
         return {name(key): value for name, own in theta.items() for key, value in own.items()}
@@ -103,6 +118,8 @@ def sample_prior(name: Name, prior: Any) -> Parameters:
         case LearnedSmoothing():
             shared, table = prior.sample_shared(name)
             return shared | sample_prior(name, table)
+        case Variation(shared=shared):
+            return sample_prior(name, shared) | prior.sample_scales(name)
     return prior.sample(name)
 
 

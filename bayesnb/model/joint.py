@@ -2,19 +2,27 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from itertools import product
+from typing import Any, NamedTuple, Self
 
-from bayesnb.backend.arrays import Array, PerClass, log
+import numpy as np
+
+from bayesnb.backend.arrays import Array, PerClass, append_zero, log
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters, Statistics
 from bayesnb.conjugate.rules import EXACT, Rule
+from bayesnb.conjugate.tables import Tables
 from bayesnb.encoding.base import Encoder
+from bayesnb.encoding.order import places
 from bayesnb.errors import UnavailableError, listed
 from bayesnb.families.base import Context, Family, Likelihood
 from bayesnb.model.assumptions import UNIFORM, Assumptions
+from bayesnb.model.groups import Groups, check_number_of_groups
 from bayesnb.model.tally import Tally
+from bayesnb.pooling.tilts import Tilts
+from bayesnb.pooling.variation import Variation
 
 # The name of the class probabilities among the factors and the parameters.
 CLASS = "class"
@@ -37,6 +45,8 @@ class Joint:
     class_counts: PerClass
     # One for each block of the tally, by a name such as "gaussian" or "gaussian2".
     likelihoods: dict[str, Likelihood]
+    # Under `pool_by`: how the groups vary in each block that pools, and in the class probabilities.
+    variation: dict[str, Variation] = field(default_factory=dict)
 
     @classmethod
     def of(cls, tally: Tally, assumptions: Assumptions, rule: Rule = EXACT) -> Self:
@@ -47,6 +57,7 @@ class Joint:
                 family, encoder, statistics, family.resolve_prior(encoder, statistics, context), context
             )
         joint = cls(tally, assumptions, _class_prior(tally, assumptions), effective.class_counts, likelihoods)
+        joint = joint._pooled() if tally.by_group else joint
         # A prior that does not suit the classes should fail now, not at the first prediction.
         _ = joint.factors
         return joint
@@ -67,6 +78,40 @@ class Joint:
         }
         return cls(tally, assumptions, class_prior, tally.class_counts * tally.scale.max(), likelihoods)
 
+    def _pooled(self) -> Self:
+        assert self.groups is not None
+        variation = {
+            name: one.variation(self.groups.statistics[name])
+            for name, one in self.likelihoods.items()
+            if name in self.groups.statistics
+        }
+        likelihoods = self.likelihoods | {
+            name: replace(self.likelihoods[name], prior=own.shared) for name, own in variation.items()
+        }
+        if CLASS in self.factors:
+            variation[CLASS] = Tilts.of_classes(*self.factors[CLASS], len(self.groups.labels))
+        return replace(self, likelihoods=likelihoods, variation=variation)
+
+    @cached_property
+    def groups(self) -> Groups | None:
+        if self.tally.by_group is None:
+            return None
+        (column, tally), scale = self.tally.by_group, self.tally.scale
+        check_number_of_groups(column, len(labels := self.tally.by_group.labels))
+        index, shape = places(product(labels, self.classes), tally.classes), (len(labels), len(self.classes))
+        counts = append_zero(tally.class_counts)[index].reshape(shape)
+        statistics: dict[str, Any] = {CLASS: Counts(counts[:, None] * scale.max(), Tables.of([len(self.classes)]))}
+        pooling = ((name, one) for name, one in self.likelihoods.items() if one.family.pools)
+        blocks = {tuple(block.encoder.columns): block for block in tally.blocks}
+        for name, one in pooling:
+            if one.parts:
+                own = one.of_groups(blocks[tuple(one.encoder.columns)].statistics).for_classes(index)
+                flat = own.scaled(np.tile(scale, len(labels)))
+                statistics[name] = type(flat)(
+                    *(x.reshape(*shape, -1) if isinstance(x, np.ndarray) else x for x in flat)
+                )
+        return Groups(column, tuple(labels), statistics, counts @ scale)
+
     @property
     def classes(self) -> tuple[Hashable, ...]:
         return self.tally.classes
@@ -82,6 +127,8 @@ class Joint:
             factors[CLASS] = Factor(self.class_prior, Counts(self.class_counts[None], self.class_prior.tables))
         for name, likelihood in self.likelihoods.items():
             factors |= {name + suffix: factor for suffix, factor in likelihood.factors.items()}
+        if groups := self.variation and self.groups:
+            return factors | {n: Factor(own, groups.statistics[n]) for n, own in self.variation.items() if n in factors}
         return factors
 
     def factors_of(self, name: str) -> list[Factor]:
@@ -114,8 +161,13 @@ class Joint:
         return "the class probabilities" if name == CLASS else listed(self.likelihoods[name].encoder.terms, 4)
 
     def require_closed_form(self, what: str, instead: str) -> None:
+        if self.groups:
+            raise UnavailableError(f"{what} needs a closed form, and pool_by leaves none. {instead}")
+        self.require_mergeable(what, instead)
+
+    def require_mergeable(self, what: str, instead: str) -> None:
         for name, factor in self.factors.items():
-            if not factor.is_conjugate:
+            if not factor.is_conjugate and name not in self.variation:
                 raise UnavailableError(
                     f"{what} needs a closed form, and there is none: the prior of {self.describe(name)} "
                     f"is not conjugate. {instead}"

@@ -1,9 +1,9 @@
 """Everything that is kept of the training rows. Tallies of chunks, batches and partitions all merge alike."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from bayesnb.encoding.source import Cells, Column, Reader, Source
 from bayesnb.errors import InputError, listed
 from bayesnb.families.base import Family
 from bayesnb.limits import check_array_size
+from bayesnb.model.groups import crossed
 
 _NEVER_LEARNED = (
     "Some of these rows were never learned: without them {} would be negative. "
@@ -73,6 +74,7 @@ class Tally:
     squares: PerClass
     # Whether the weights are sampling weights, whose scale means nothing.
     is_sampled: bool = False
+    by_group: "ByGroup | None" = None
 
     @classmethod
     def of(cls, encoded: Sequence[Encoded], classes: Sequence[Hashable], membership: Membership) -> Self:
@@ -92,7 +94,17 @@ class Tally:
     def like(self, source: Source, classes: Sequence[Hashable], membership: Membership) -> Self:
         """The tally of further rows, read as these were."""
         blocks = (_counted(f, encoder.columns, encoder.extended, source, membership) for f, encoder, _ in self.blocks)
-        return self._of_blocks(blocks, classes, membership)
+        tally = self._of_blocks(blocks, classes, membership)
+        if self.by_group is None:
+            return tally
+        column, own = self.by_group
+        return replace(tally, by_group=ByGroup(column, own.like(source, *crossed(column, source, classes, membership))))
+
+    def grouped(self, column: Column, source: Source, membership: Membership) -> Self:
+        """With the same rows tallied again for each group, where their families pool."""
+        pooling = [(family, encoder.columns) for family, encoder, _ in self.blocks if family.pools]
+        own = self.of_table(pooling, source, *crossed(column, source, self.classes, membership))
+        return replace(self, by_group=ByGroup(column, own))
 
     @classmethod
     def _of_blocks(cls, blocks: Iterable[Block], classes: Sequence[Hashable], membership: Membership) -> Self:
@@ -122,7 +134,7 @@ class Tally:
         index = places(classes, self.classes)
         blocks = (block._replace(statistics=block.statistics.for_classes(index)) for block in self.blocks)
         counts, squares = append_zero(self.class_counts)[index], append_zero(self.squares)[index]
-        return type(self)(tuple(classes), counts, tuple(blocks), squares, self.is_sampled)
+        return type(self)(tuple(classes), counts, tuple(blocks), squares, self.is_sampled, self.by_group)
 
     def merge(self, other: Self) -> Self:
         """The tally of the rows of both, whose blocks must be of the same families and columns."""
@@ -130,7 +142,8 @@ class Tally:
         ours, theirs = self.for_classes(classes), other.for_classes(classes)
         blocks = (block.merge(twin) for block, twin in zip(ours.blocks, theirs.blocks, strict=True))
         counts, squares = ours.class_counts + theirs.class_counts, ours.squares + theirs.squares
-        return type(self)(tuple(classes), counts, tuple(blocks), squares, self.is_sampled or other.is_sampled)
+        by_group = self.by_group and self.by_group.combined(Tally.merge, other)
+        return type(self)(tuple(classes), counts, tuple(blocks), squares, self.is_sampled or other.is_sampled, by_group)
 
     def without(self, other: Self) -> Self:
         """The tally before the other's rows were merged in. A class that loses its last row goes too."""
@@ -151,7 +164,22 @@ class Tally:
             tuple(block._replace(statistics=block.statistics.for_classes(kept)) for block in blocks),
             np.maximum(ours.squares - theirs.squares, 0)[kept],
             self.is_sampled,
+            self.by_group and self.by_group.combined(Tally.without, other),
         )
+
+
+class ByGroup(NamedTuple):
+    column: Column
+    # Its classes are the pairs (group, class) that have rows.
+    tally: Tally
+
+    @property
+    def labels(self) -> list[Hashable]:
+        return in_order({group for group, _ in cast(Iterable[tuple[Hashable, Hashable]], self.tally.classes)})
+
+    def combined(self, operation: Callable[[Tally, Tally], Tally], other: Tally) -> Self:
+        assert other.by_group is not None
+        return self._replace(tally=operation(self.tally, other.by_group.tally))
 
 
 def _counted(

@@ -31,7 +31,7 @@ class Shifts(NamedTuple):
 
     # The model
 
-    def sample_scales(self, name: Name, shared: Parameters) -> Parameters:
+    def sample_scales(self, name: Name) -> Parameters:
         return {"group_sd": numpyro.sample(name("group_sd"), dist.Exponential(1 / self.mean_sd).to_event())}
 
     def sample_groups(self, name: Name, theta: Parameters, n_groups: int) -> Parameters:

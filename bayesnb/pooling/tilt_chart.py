@@ -66,7 +66,7 @@ class TiltChart(NamedTuple):
 
     def at(self, z: Array) -> Point:
         prior, (alpha, tables) = self.prior, self.prior.shared
-        sites, log_jacobian = {}, 0.0
+        sites, log_jacobian = {}, np.zeros(())
         for key, mean in prior.scales.items():
             sites[key], of_scale = scale_at(z[: mean.size], mean)
             z, log_jacobian = z[mean.size :], log_jacobian + of_scale

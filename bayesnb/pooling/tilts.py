@@ -18,6 +18,7 @@ from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.dirichlet import Beta, Counts, Dirichlet
 from bayesnb.conjugate.factor import Factor, Name, Parameters, Reduced
 from bayesnb.conjugate.rules import log_rising_smooth
+from bayesnb.conjugate.tables import Tables
 from bayesnb.pooling.directions import directions
 from bayesnb.pooling.variation import NEW, exponential_log_prob
 
@@ -53,7 +54,7 @@ class Tilts(NamedTuple):
 
     # The model
 
-    def sample_scales(self, name: Name, shared: Parameters) -> Parameters:
+    def sample_scales(self, name: Name) -> Parameters:
         sites = {key: dist.Exponential(1 / mean) for key, mean in self.scales.items()}
         sites["group_z"] = dist.Normal().expand([len(self.extent), len(self.basis)])
         return {key: numpyro.sample(name(key), prior.to_event()) for key, prior in sites.items()}
@@ -116,7 +117,7 @@ class Tilts(NamedTuple):
 
     def draw_group(self, draws: Parameters, statistics: Counts, group: int, randomness: Randomness) -> Parameters:
         n_draws = len(draws["log_prob"])
-        standard = randomness.normal((n_draws, 1, len(self.basis))) if group == NEW else draws["group_z"][:, [group]]
+        standard = randomness.normal((n_draws, 1, len(self.basis))) if group == NEW else draws["group_z"]
         expected = self.expected(draws, standard)
         if self.mean_class_sd is None:
             return {"log_prob": log(expected[:, 0])}
@@ -129,14 +130,21 @@ class Tilts(NamedTuple):
             shape = (n_draws := len(draws["log_prob"])), -(-_POPULATION // (2 * n_draws)), len(self.basis)
             standard = np.random.default_rng(0).standard_normal(shape)
             return {"log_prob": log(self.expected(draws, np.hstack([standard, -standard])).mean(axis=1))}
-        prob = self.expected(draws, draws["group_z"][:, [group]])
+        prob = self.expected(draws, draws["group_z"])
         if self.mean_class_sd is not None:
             prob = statistics.tables.normalise(self.concentration(draws, prob) + statistics.n[group])
         return {"log_prob": log(prob[:, 0])}
 
 
-class InLogs(Dirichlet):
+class InLogs(NamedTuple):
     """Many tables as one site of log probabilities, with the Dirichlet's density over their differences."""
+
+    concentration: Array
+    tables: Tables
+
+    @property
+    def dimension(self) -> int:
+        return Dirichlet(*self).dimension
 
     def sample(self, name: Name) -> Parameters:
         log_prob = numpyro.sample(

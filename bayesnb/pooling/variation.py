@@ -21,7 +21,7 @@ class Variation(Protocol):
     def shared(self) -> Any:
         """The conjugate prior of the shared parameters."""
 
-    def sample_scales(self, name: Name, shared: Parameters) -> Parameters:
+    def sample_scales(self, name: Name) -> Parameters:
         """The sites that come next, short of those that can be integrated out."""
 
     def sample_groups(self, name: Name, theta: Parameters, n_groups: int) -> Parameters:
@@ -31,7 +31,7 @@ class Variation(Protocol):
         """The prior of one column, given its shared prior, and its statistics (group and class, ...)."""
 
     def draw_group(self, draws: Parameters, statistics: Any, group: int, randomness: Randomness) -> Parameters:
-        """A group's parameters under each draw."""
+        """A group's parameters under each draw. Of any that the draws have for groups, they hold this one's alone."""
 
     def average_group(self, draws: Parameters, statistics: Any, group: int) -> Parameters:
         """Under each draw, parameters that predict as the average over `draw_group` would."""

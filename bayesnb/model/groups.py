@@ -1,0 +1,80 @@
+"""The groups that a column names, such as hospitals. Rows with a gap there are a group of their own."""
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesnb.backend.arrays import Array, PerRow
+from bayesnb.backend.sparse import on_host
+from bayesnb.counting import Membership
+from bayesnb.encoding.levels import Levels
+from bayesnb.encoding.source import Column, Reader, Source
+from bayesnb.errors import InputError
+from bayesnb.families.base import KnownLevels
+from bayesnb.limits import MAX_GROUPS
+
+# Groups for each row, above which the column is an identifier.
+_MOSTLY_ALONE = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    column: Column
+    labels: tuple[Hashable, ...]
+    # By block, and for the classes, with the axes (group, class, ...).
+    statistics: dict[str, Any]
+    sizes: Array  # (group): its rows
+
+    @cached_property
+    def encoder(self) -> Levels:
+        return Levels((self.column,), (self.labels,), (0,), counts_gaps=True)
+
+    def of_rows(self, source: Source) -> PerRow:
+        """Each row's group, or `NEW`."""
+        return _only_column(self.encoder.read(source), source)
+
+    def known(self) -> KnownLevels:
+        novelty = min(float((self.sizes < 2).sum() / self.sizes.sum()), 1.0)
+        return KnownLevels(self.labels, lambda value: self.encoder.cell(0, value) >= 0, novelty)
+
+
+def crossed(
+    column: Column, source: Source, classes: Sequence[Hashable], membership: Membership
+) -> tuple[list[tuple[Hashable, Hashable]], Membership]:
+    """The pairs (group, class) that have rows, and each row's place among them."""
+    encoder, read = Levels.of([column], source, counts_gaps=True)
+    pair = _only_column(read, source) * len(classes) + np.asarray(membership.outcome)
+    is_seen = np.bincount(pair) > 0
+    pairs = [
+        (encoder.levels[0][k // len(classes)], classes[k % len(classes)]) for k in np.flatnonzero(is_seen).tolist()
+    ]
+    check_number_of_groups(column, len({group for group, _ in pairs}))
+    return pairs, membership._replace(outcome=(is_seen.cumsum() - 1)[pair], n_classes=len(pairs))
+
+
+def check_number_of_groups(column: Column, n_groups: int) -> None:
+    if n_groups > MAX_GROUPS:
+        raise InputError(
+            f"pool_by={column!r} names {n_groups:,} groups, and the limit is {MAX_GROUPS:,}. Pool by a coarser column."
+        )
+
+
+def remarks_on_groups(column: Column, labels: Collection[Hashable], n_rows: float) -> list[str]:
+    """On all the training rows. Raises if there is nothing to pool."""
+    if len(labels) > max(_MOSTLY_ALONE * n_rows, 1):
+        raise InputError(
+            f"pool_by={column!r} names {len(labels):,} groups in {n_rows:,.0f} rows, so nearly every row is alone, and "
+            "groups cannot be told from noise. Pool by a column that many rows share, such as a site."
+        )
+    lines = [f"The rows with a gap in {column!r} count as one more group."] * (None in labels)
+    if len(labels) == 1:
+        lines.append(f"Column {column!r} names one group, so how far a new one may differ rests on the prior alone.")
+    return lines
+
+
+def _only_column(read: Reader, source: Source) -> PerRow:
+    with source.executor.scope():
+        return on_host(read(slice(0, source.n_rows)))[:, 0]
