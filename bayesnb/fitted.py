@@ -8,6 +8,7 @@ from bayesnb.data.familiar import Familiar
 from bayesnb.data.schema import Schema
 from bayesnb.inference.bridge import numpyro_model
 from bayesnb.inference.fit import Fit
+from bayesnb.inference.pooled import Pooled
 from bayesnb.inference.predictor import Predictor
 from bayesnb.model.generative import Model
 from bayesnb.model.tally import Tally
@@ -35,4 +36,5 @@ class Fitted[P: Predictor]:
 
     @cached_property
     def familiar(self) -> Familiar:
-        return Familiar.of(self.predictor.likelihoods)
+        groups = [self.predictor.groups] if isinstance(self.predictor, Pooled) else []
+        return Familiar.of([*self.predictor.likelihoods, *groups], self.schema.pool_by)

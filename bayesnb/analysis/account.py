@@ -94,8 +94,12 @@ def generative_account(fit: Fit, draws: int | None = None) -> Account:
         table = drawn(name)[index]
         return table.reshape(len(table), count(), len(fit.classes)).swapaxes(0, 1)
 
+    def borrows_rows(name: str) -> bool:
+        """A pooled table's own rows, taken together, would confound the groups."""
+        return likelihoods[name].family.borrows_rows and name not in fit.joint.variation
+
     profiles = [
-        Profile(domain, table, partial(draws_of, name, index), likelihoods[name].family.borrows_rows)
+        Profile(domain, table, partial(draws_of, name, index), borrows_rows(name))
         for name, own in domains.items()
         for index, (domain, table) in enumerate(zip(own, likelihoods[name].tabulate(fit.scorers[name]), strict=True))
         if domain.counts.any()

@@ -35,7 +35,8 @@ class Labeller:
     def name(self, column: Column, suffix: str = "") -> str:
         """`<column>_<suffix>`, unless that is taken or holds something that a DataTree forbids."""
         if (column, suffix) not in self._names:
-            self._names[column, suffix] = self._namer("_".join(filter(None, [stem_of(column), suffix])))
+            stem = CLASSES.stem if column == PRIOR_TERM and suffix.startswith("group_") else stem_of(column)
+            self._names[column, suffix] = self._namer("_".join(filter(None, [stem, suffix])))
         return self._names[column, suffix]
 
     def dimension(self, column: Column, suffix: str, labels: Sequence[Hashable]) -> str:
@@ -59,8 +60,10 @@ class Labeller:
 
     def dataset(self, variables: Iterable[Variable], chains: int) -> xr.Dataset:
         arrays = {}
-        for column, name, values, levels, shared in variables:
+        for column, name, values, levels, shared, groups in variables:
             dims = [] if shared else ["outcome"]
+            if groups is not None:
+                dims.insert(0, self.dimension(groups[0], "", groups[1]))
             if levels is not None:
                 dims.append(self.dimension(column, self._level_suffix(name), levels))
             # A copy keeps a user's edits from reaching the fitted model.
@@ -70,7 +73,7 @@ class Labeller:
     @staticmethod
     def _level_suffix(parameter: str) -> str:
         """A column with several tables has `month_prob` over `month_level`."""
-        return f"{parameter.rpartition('_')[0]}_level".lstrip("_")
+        return f"{parameter.replace('group_', '').rpartition('_')[0]}_level".lstrip("_")
 
     def sample_stats(self, stats: Mapping[str, Array]) -> xr.Dataset:
         """From a sampler's records (chain, draw)."""

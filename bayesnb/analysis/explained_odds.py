@@ -1,6 +1,7 @@
 """An explanation as log odds, each with the credible interval of the row's cell."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,24 +9,34 @@ from bayesnb.analysis.account import Account, Bag, Profile, log_odds, log_ratio
 from bayesnb.analysis.intervals import bounds_of
 from bayesnb.analysis.outcomes import require_odds
 from bayesnb.analysis.ratios import cell_bounds
+from bayesnb.analysis.rows import explain
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.sparse import row_of_entry
 from bayesnb.data.table import Table
-from bayesnb.inference.predictor import PRIOR_TERM
+from bayesnb.inference.predictor import PRIOR_TERM, Predictor
 from bayesnb.limits import check_array_size
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def with_intervals(account: Account, explained: "xr.DataArray", table: Table, prob: float) -> "xr.DataArray":
-    """From an explanation's scores to what each term adds to each class's log odds, with a credible interval."""
-    assert account.share_draws is not None
-    require_odds(account.tally.classes)
-    n_rows, n_terms, n_classes = explained.shape
+def with_intervals(
+    predictor: Predictor, account_of: Callable[[Any], Account], table: Table, prob: float
+) -> "xr.DataArray":
+    """What each term adds to each class's log odds, with a credible interval."""
+    require_odds(predictor.classes)
+    n_rows, n_terms, n_classes = (explained := explain(predictor, table)).shape
     check_array_size(
         "The explanation", "Explain fewer rows at a time.", rows=n_rows, terms=n_terms, bounds=3 * n_classes
     )
+    values = predictor.by_group(table, lambda own, part, rows: _bounded(account_of(own), explained[rows], part, prob))
+    return explained.expand_dims(bound=["lower", "estimate", "upper"], axis=-1).copy(deep=False, data=values)
+
+
+def _bounded(account: Account, explained: "xr.DataArray", table: Table, prob: float) -> Array:
+    """(row, term, class, bound)"""
+    assert account.share_draws is not None
+    n_rows, n_terms, n_classes = explained.shape
     place = {term: index for index, term in enumerate(explained.indexes["term"])}
     # Two classes mirror each other, so one is worked out.
     outcomes = [1] if n_classes == 2 else list(range(n_classes))
@@ -63,5 +74,4 @@ def with_intervals(account: Account, explained: "xr.DataArray", table: Table, pr
     )
     if n_classes == 2:
         np.negative(values[::-1, ..., 1], out=values[..., 0])
-    bounded = explained.expand_dims(bound=["lower", "estimate", "upper"]).copy(deep=False, data=values)
-    return bounded.transpose(..., "bound")
+    return np.moveaxis(values, 0, -1)

@@ -7,12 +7,14 @@ import numpy as np
 import xarray as xr
 
 from bayesnb.analysis.datatree import Labeller, as_datatree
+from bayesnb.analysis.groups import group_variables
 from bayesnb.analysis.replicates import prior_draw_count, row_groups
 from bayesnb.analysis.variables import Selection, prior_draws
 from bayesnb.data.labels import Labelled
 from bayesnb.data.schema import Schema
 from bayesnb.errors import UnavailableError, listed, warn
 from bayesnb.inference.fit import Fit
+from bayesnb.inference.pooled import Pooled
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.model.joint import CLASS
 from bayesnb.model.names import name_parts
@@ -27,8 +29,9 @@ def to_datatree(fit: Fit, schema: Schema, rows: Labelled | None, columns: Any, *
             f"Left {listed(list(selection.too_large), 4)} out of the export ({size}), since ArviZ would be slow on "
             f"so many parameters. To choose what is exported, pass for example columns=[{first!r}]."
         )
+    own = group_variables(fit, selection, is_chosen=columns is not None) if isinstance(fit, Pooled) else []
     groups = {
-        "posterior": labeller.dataset(selection.variables(joint, fit.draws), chains),
+        "posterior": labeller.dataset([*selection.variables(joint, fit.draws), *own], chains),
         "log_prior": _log_prior(fit, selection, labeller),
     }
     if fit.run is not None:

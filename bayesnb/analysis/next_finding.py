@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import entr
 
-from bayesnb.analysis.account import Account, Profile
+from bayesnb.analysis.account import Account, Profile, generative_account
 from bayesnb.analysis.names import flat_index
 from bayesnb.backend.arrays import Array, Scores, ratio
 from bayesnb.backend.threads import row_blocks
@@ -16,22 +17,31 @@ from bayesnb.data.table import Table
 from bayesnb.encoding.source import Column
 from bayesnb.errors import UnavailableError
 from bayesnb.families.domain import GAP
+from bayesnb.inference.fit import Fit
 from bayesnb.limits import check_array_size
 
 
 def value_of_information(
-    account: Account, columns: Sequence[Column], table: Table, proba: Scores, costs: Costs | None
+    fit: Fit, columns: Sequence[Column], table: Table, proba: Scores, costs: Costs | None
 ) -> pd.DataFrame:
-    by_column: dict[Column, list[Profile]] = {}
-    for profile in account.profiles:
-        by_column.setdefault(profile.domain.column, []).append(profile)
-    if not by_column:
+    varying = {profile.domain.column for profile in generative_account(fit).profiles}
+    if not (asked := [column for column in columns if column in varying]):
         raise UnavailableError(
             "value_of_information sums over a column's possible values, which those of a text are too many for, and "
             "this model has no other column that varies. Use ranking() for what each word tells."
         )
-    asked = [column for column in columns if column in by_column]
     check_array_size("The gains", "Pass fewer rows at a time.", rows=table.n_rows, columns=len(asked))
+
+    def of_group(own: Fit, part: Table, rows: Any) -> Array:
+        return _gains(generative_account(own), asked, part, proba[rows], costs and costs.of_rows(rows))
+
+    return pd.DataFrame(fit.by_group(table, of_group), table.index, flat_index(asked))
+
+
+def _gains(account: Account, asked: Sequence[Column], table: Table, proba: Scores, costs: Costs | None) -> Array:
+    by_column: dict[Column, list[Profile]] = {}
+    for profile in account.profiles:
+        by_column.setdefault(profile.domain.column, []).append(profile)
     gains = np.full((table.n_rows, len(asked)), np.nan)
     for gain, column in zip(gains.T, asked, strict=True):
         missing = np.flatnonzero(by_column[column][0].domain.locate(table) == GAP)
@@ -44,7 +54,7 @@ def value_of_information(
                 gain[rows] = _information(proba[rows], prob)
             else:
                 gain[rows] = _saving(proba[rows], prob, costs.of_rows(rows).values)
-    return pd.DataFrame(np.maximum(gains, 0), table.index, flat_index(asked))
+    return np.maximum(gains, 0)
 
 
 def _crossed(first: Array, second: Array) -> Array:

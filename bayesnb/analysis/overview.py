@@ -22,6 +22,7 @@ _METHODS = {
     "map": "the posterior's mode",
     "exact": "the exact posterior",
     "nuts": "NUTS",
+    "svi": "variational inference",
     "draws": "the draws that it was given",
 }
 
@@ -30,6 +31,7 @@ def overview_html(fit: Fit, schema: Schema) -> str:
     n_rows = _sizes(fit).sum()
     kind = "labelled rows, and unlabelled ones" if fit.used_unlabelled else "rows"
     rows = f"{n_rows:,.10g} {'effective ' * fit.joint.tally.is_sampled}{kind}"
+    rows += f" in {len(fit.joint.groups.labels):,} groups" if fit.joint.groups else ""
     parts = [
         f"<p><strong>Naive Bayes</strong> by {_METHODS[fit.method]}, on {rows}.{html.escape(_verdict(fit))}</p>",
         _table(_classes(fit), "classes"),
@@ -45,11 +47,11 @@ def _sizes(fit: Fit) -> np.ndarray:
 
 
 def _verdict(fit: Fit) -> str:
+    if fit.verdict and (problems := fit.verdict.problems()):
+        return f" It has not converged: {'; '.join(problems)}."
     if fit.run is None:
         return ""
     found = fit.run.diagnostics
-    if problems := found.problems():
-        return f" It has not converged: {'; '.join(problems)}."
     return f" It converged: R-hat ≤ {found.r_hat:.3f}, bulk ESS ≥ {found.ess:,.0f}, no divergences."
 
 

@@ -14,7 +14,7 @@ from bayesnb.conjugate.rules import MAP, MLE, PointRule
 from bayesnb.data.schema import Schema
 from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError, UnavailableError
-from bayesnb.families.part import Variable
+from bayesnb.families.part import Variable, scales_of
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.point import estimate_factor
 from bayesnb.inference.predictor import PRIOR_TERM
@@ -46,7 +46,10 @@ def belief_about(fit: Fit, schema: Schema, column: Column | None, parameter: str
         ((name, (term,)),) = Selection.of(fit, schema, [column]).blocks.items()
 
     def variables(source: ParameterSource) -> dict[str, Variable]:
-        found = [class_variable(joint, source)] if name == CLASS else joint.likelihoods[name].variables(source(name))
+        if name == CLASS:
+            found = [class_variable(joint, source), *scales_of(PRIOR_TERM, source(name))]
+        else:
+            found = list(joint.likelihoods[name].variables(source(name)))
         return {variable.name: variable for variable in found if variable.column == term}
 
     size = joint.dimension(name)
@@ -71,8 +74,8 @@ def belief_about(fit: Fit, schema: Schema, column: Column | None, parameter: str
     with suppress(UnavailableError):
         count = affordable_draws(size, _PRIOR_DRAWS)
         prior = by_class(variables(lambda name: prior_draws(fit, name, count))[chosen.name])
-    # The closed forms know nothing of unlabelled rows, so they would be another model's estimates.
-    for rule in () if fit.used_unlabelled else (MLE, MAP):
+    # The closed forms know nothing of unlabelled rows or groups, so they would be another model's estimates.
+    for rule in () if fit.used_unlabelled or joint.groups else (MLE, MAP):
         with suppress(NoModeError):
             found = variables(point_estimate(fit, rule))
             if chosen.name in found:

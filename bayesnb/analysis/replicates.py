@@ -8,6 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesnb.analysis.datatree import TARGET, Labeller
+from bayesnb.analysis.groups import in_groups
 from bayesnb.analysis.intervals import DEFAULT_DRAWS
 from bayesnb.analysis.names import as_text
 from bayesnb.analysis.simulation import share_draws, simulate_columns
@@ -87,7 +88,15 @@ def row_groups(
             arrays[labeller.name(seen.column)] = array(seen.column, seen.rows, values, seen.levels)
         return xr.Dataset(arrays)
 
-    replicates = _replicate(fit, observed, outcome, rng, fit.draws, fit.n_draws)
+    of_rows = fit.joint.groups.of_rows(table) if fit.joint.groups else np.zeros(table.n_rows, int)
+    present, place = np.unique(of_rows, return_inverse=True)
+
+    def draw_of(count: int) -> Array:
+        """(draw, row): its place among the draws of all the groups."""
+        return np.arange(count)[:, None] + count * place
+
+    posterior = in_groups(fit, fit.draws, fit.n_draws, present, None)
+    replicates = _replicate(fit, observed, outcome, rng, posterior, draw_of(fit.n_draws))
     # ArviZ tells counts from measurements by their type.
     as_typed = [seen.values.astype(made.dtype) for seen, made in zip(observed, replicates, strict=True)]
     groups = {
@@ -97,9 +106,10 @@ def row_groups(
     }
     if prior is not None:
         count = prior_draw_count(fit)
-        draw = np.repeat(np.arange(count), len(labelled))
-        targets = draw_levels(rng, share_draws(fit.joint, prior, count), draw).reshape(count, -1)
-        groups["prior_predictive"] = group(targets, _replicate(fit, observed, outcome, rng, prior, count), chains)
+        prior, draw = in_groups(fit, prior, count, present, fit.sampler.seed), draw_of(count)
+        shares = share_draws(fit.joint, prior, count * len(present))
+        targets = draw_levels(rng, shares, draw[:, labelled].ravel()).reshape(count, -1)
+        groups["prior_predictive"] = group(targets, _replicate(fit, observed, outcome, rng, prior, draw), chains)
     return groups
 
 
@@ -163,10 +173,10 @@ def _replicate(
     outcome: Array,
     rng: np.random.Generator,
     parameters: ParameterSource,
-    count: int,
+    draws: Array,
 ) -> list[Array]:
     """For each observed column, values (draw, row) given each row's own class."""
-    draw, classes = np.repeat(np.arange(count), len(outcome)), np.tile(np.maximum(outcome, 0), count)
+    count, draw, classes = len(draws), draws.ravel(), np.tile(np.maximum(outcome, 0), len(draws))
     cells: dict[Column, Array] = {}
     for name in dict.fromkeys(seen.block for seen in observed):
         cells |= simulate_columns(fit.joint.likelihoods[name], rng, parameters(name), draw, classes)

@@ -5,11 +5,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from bayesnb.analysis.groups import in_groups
 from bayesnb.analysis.intervals import DEFAULT_DRAWS, affordable_draws
 from bayesnb.analysis.names import flat_index
 from bayesnb.analysis.variables import ParameterSource, class_variable, prior_draws
 from bayesnb.backend.arrays import Array
 from bayesnb.data.schema import Schema
+from bayesnb.encoding.order import as_objects
 from bayesnb.encoding.source import Column
 from bayesnb.families.base import Likelihood
 from bayesnb.families.variates import draw_levels
@@ -28,7 +30,8 @@ def share_draws(joint: Joint, parameters: ParameterSource, count: int) -> Array:
 def simulate_columns(
     block: Likelihood, rng: np.random.Generator, draws: dict[str, Array], draw: Array, outcome: Array
 ) -> dict[Column, Array]:
-    """Cells of the given classes, each under the given one of the draws."""
+    """Cells of the given classes, each under the given one of the draws, which wrap around as `in_groups` needs."""
+    draw = draw % len(next(iter(draws.values())))
     return block.simulate(rng, fold_draws(draws), draw * len(block.context.classes) + outcome)
 
 
@@ -44,9 +47,13 @@ def simulate(fit: Fit, schema: Schema, n_rows: int, seed: int, *, prior: bool) -
     else:
         count = min(count, fit.n_values)
         parameters = partial(fit.draws, count=count)
-    draw = rng.integers(count, size=n_rows)
+    draw, cells = rng.integers(count, size=n_rows), dict[Column, Array]()
+    if groups := joint.groups:
+        group = rng.choice(len(groups.labels), n_rows, p=groups.sizes / groups.sizes.sum())
+        cells[groups.column], (present, place) = as_objects(groups.labels)[group], np.unique(group, return_inverse=True)
+        parameters = in_groups(fit, parameters, count, present, seed if prior else None)
+        draw, count = draw + count * place, count * len(present)
     outcome = draw_levels(rng, share_draws(joint, parameters, count), draw)
-    cells: dict[Column, Array] = {}
     for name, block in joint.likelihoods.items():
         cells |= simulate_columns(block, rng, parameters(name), draw, outcome)
     # Columns without names are matched by position, so one that was left out keeps its place, empty.

@@ -20,6 +20,7 @@ from bayesnb.families.part import Variable
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.model.joint import CLASS
+from bayesnb.pooling.variation import Variation
 
 _KEYS = ["column", "parameter", "level", "outcome"]
 
@@ -57,16 +58,21 @@ def column_notes(fit: Fit, schema: Schema) -> dict[Column, str]:
     notes = {column: "left out, as features= asked" for column, family in schema.families.items() if family == DROP}
     for column, (family, reason) in schema.remarks.items():
         notes[column] = f"{'left out' if family == DROP else f'read as {family}'}: {reason}"
+    groups = fit.joint.groups
     for block in fit.joint.likelihoods.values():
-        for column, note in block.encoder.notes().items():
+        shared = dict.fromkeys(block.encoder.terms if groups and not block.family.pools else (), "shared by all groups")
+        for column, note in (*block.encoder.notes().items(), *shared.items()):
             notes[column] = f"{notes[column]}; {note}" if column in notes else note
+    if schema.pool_by is not None:
+        notes[schema.pool_by] = f"names the {f'{len(groups.labels):,} ' if groups else ''}groups"
     return notes
 
 
 def family_names(fit: Fit, schema: Schema) -> dict[Column, str]:
     """Of each term, and each column that was left out."""
     names = {term: block.family.name for block in fit.joint.likelihoods.values() for term in block.encoder.terms}
-    return names | {column: DROP for column, family in schema.families.items() if family == DROP}
+    names |= {column: DROP for column, family in schema.families.items() if family == DROP}
+    return names | ({} if schema.pool_by is None else {schema.pool_by: "groups"})
 
 
 def prior_names(fit: Fit, selection: Selection) -> dict[tuple[Column, str], str]:
@@ -74,12 +80,19 @@ def prior_names(fit: Fit, selection: Selection) -> dict[tuple[Column, str], str]
     joint = fit.joint
     names: dict[tuple[Column, str], str] = {}
     if CLASS in joint.factors:
-        names[PRIOR_TERM, "prob"] = _in_words(joint.factors[CLASS].prior)
+        names[PRIOR_TERM, "prob"] = _in_words(joint.class_prior)
+        names |= _scale_priors(joint.variation.get(CLASS), PRIOR_TERM)
     for name, terms in selection.blocks.items():
         for part in joint.likelihoods[name].parts:
             if part.column in terms:
                 names[part.column, part.prefix + part.names[0]] = _in_words(part.factor.prior)
+                names |= _scale_priors(joint.variation.get(name), part.column, part.index, part.prefix)
     return names
+
+
+def _scale_priors(variation: Variation | None, column: Column, index: int = 0, prefix: str = "") -> dict[Any, str]:
+    scales = {} if variation is None else variation.scales
+    return {(column, prefix + name): f"Exponential(mean={mean[0, index]:.4g})" for name, mean in scales.items()}
 
 
 def _in_words(prior: Any) -> str:

@@ -10,7 +10,7 @@ from bayesnb.conjugate.factor import Parameters
 from bayesnb.data.schema import Schema
 from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError, UnavailableError, listed
-from bayesnb.families.part import Variable
+from bayesnb.families.part import Variable, scales_of
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.limits import check_array_size
@@ -52,7 +52,9 @@ class Selection(NamedTuple):
             if variable.column in terms
         ]
         found.sort(key=lambda variable: self.order.get(variable.column, len(self.order)))
-        return [class_variable(joint, parameters), *found] if CLASS in joint.factors else found
+        if CLASS not in joint.factors:
+            return found
+        return [class_variable(joint, parameters), *scales_of(PRIOR_TERM, parameters(CLASS)), *found]
 
 
 def class_variable(joint: Joint, parameters: ParameterSource) -> Variable:
@@ -74,6 +76,8 @@ def locate(joint: Joint, schema: Schema, column: Column) -> tuple[str, Column]:
     for name, block in joint.likelihoods.items():
         if column in block.encoder.columns:
             return name, block.encoder.terms[0]
+    if column is not None and column == schema.pool_by:
+        raise InputError(f"Column {column!r} names the groups, and has no parameters. See plots.shrinkage for those.")
     if isinstance(column, Hashable) and column in schema.families:
         raise InputError(f"Column {column!r} was left out of the model. To use it, give it a family in features=.")
     terms = [term for block in joint.likelihoods.values() for term in block.encoder.terms]

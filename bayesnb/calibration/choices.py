@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -17,11 +18,16 @@ from bayesnb.encoding.levels import OrderedLevels
 from bayesnb.encoding.source import Column
 from bayesnb.errors import InputError, listed
 from bayesnb.families.base import Family
+from bayesnb.families.categorical import Categorical
 from bayesnb.families.multinomial import Multinomial
 from bayesnb.families.text import Text
 from bayesnb.inference.fit import Fit
+from bayesnb.model.groups import check_number_of_groups, remarks_on_groups
+from bayesnb.model.tally import Tally
 
 MAX_PAIRS = 24
+# The cost of their curvature grows with the square of their number.
+MAX_INTERCEPTS = 2000
 type Pairs = int | Sequence[Sequence[Column]]
 
 
@@ -51,7 +57,19 @@ class Choices(NamedTuple):
                 groups.append(Group(replace(family, presence=True), columns))
             elif kept := tuple(column for column in columns if not self._is_plain_number(family, column)):
                 groups.append(Group(family, kept))
+        if self.schema.pool_by is not None:
+            groups.append(Group(Categorical(), (self.schema.pool_by,)))
         return replace(self.schema, groups=tuple(groups))
+
+    def remarks_on_groups(self, tally: Tally) -> list[str]:
+        if (column := self.schema.pool_by) is None:
+            return []
+        block: Any = tally.blocks[-1]
+        n = block.statistics.n.sum(axis=0)
+        has_gaps = n.sum() < tally.class_counts.sum() * (1 - 1e-9)
+        labels = [*compress(block.encoder.levels[0], n), *[None] * bool(has_gaps)]
+        check_number_of_groups(column, len(labels), MAX_INTERCEPTS)
+        return remarks_on_groups(column, labels, tally.class_counts @ tally.scale)
 
     def inputs(self, tables: Fit) -> Inputs:
         """Without axes yet."""
@@ -66,6 +84,8 @@ class Choices(NamedTuple):
                 terms.append(Term(tuple(encoder.terms), (block, WHOLE), damping=0.5))
             elif self.is_sparse:
                 terms.append(Term(("columns",), (block, WHOLE)))
+            elif tuple(encoder.columns) == (self.schema.pool_by,):
+                measures.append(_of_levels(Measure(encoder.columns[0], block, 0), encoder, are_groups=True))
             else:
                 measures += self._measures(block, family, encoder)
                 # Levels have their table in any case, so only options of the user's own call for another.
@@ -95,7 +115,15 @@ class Choices(NamedTuple):
         stated = (families[block].concentration for block in inputs.bags)
         bags = [float(value) if isinstance(value, Real) else None for value in stated]
         monotone = self._monotone(inputs, index)
-        return Outline(inputs.axes, len(inputs.tables.classes), self._pairs(index), monotone, densities, bags)
+        return Outline(
+            inputs.axes,
+            len(inputs.tables.classes),
+            self._pairs(index),
+            monotone,
+            densities,
+            bags,
+            index.get(self.schema.pool_by),
+        )
 
     def _require_column(self, setting: str, column: Column) -> None:
         family = self.schema.families.get(column) if isinstance(column, Hashable) else None
@@ -140,10 +168,10 @@ class Choices(NamedTuple):
         return {index[column]: int(sign) for column, sign in given.items() if column in index}
 
 
-def _of_levels(measure: Measure, encoder: Any) -> Measure:
+def _of_levels(measure: Measure, encoder: Any, *, are_groups: bool = False) -> Measure:
     """Ordered levels lie at their numbers, or else at their places. Two numbers are in order whatever they mean."""
     levels = [level for level in encoder.levels[measure.position] if level is not None]
     are_numbers = not encoder.n_declared[measure.position] and all(isinstance(level, Real) for level in levels)
-    is_ordered = isinstance(encoder, OrderedLevels) or (are_numbers and len(levels) <= 2)
+    is_ordered = isinstance(encoder, OrderedLevels) or (are_numbers and len(levels) <= 2 and not are_groups)
     numbers = np.array(levels if is_ordered and are_numbers else range(len(levels)), float)
     return measure._replace(numbers=numbers, is_ordered=is_ordered)

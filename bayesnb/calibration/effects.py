@@ -143,6 +143,11 @@ def monotone_effect(grid: Grid, sign: int) -> Effect:
     return Effect.of(grid, bases.gap_basis(grid.axes[0]), readings)
 
 
+def intercept_effect(grid: Grid) -> Effect:
+    """Not centred, so that a new group lies around the population's mean and not the rows'."""
+    return Effect.of(grid, {"groups": np.eye(grid.size, dtype=np.float32)[:, grid.known]})
+
+
 def step_effect(grid: Grid, cut: int) -> Effect:
     return Effect.of(grid, {"step": bases.step_basis(grid.axes[0], cut)})
 

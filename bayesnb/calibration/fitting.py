@@ -36,6 +36,8 @@ class Outline(NamedTuple):
     densities: Sequence[tuple[str, int | None]] = ()
     # For each bag of words, the concentration if one was stated.
     bags: Sequence[float | None] = ()
+    # The column whose levels are groups, each with an intercept and no more.
+    pool_by: int | None = None
 
 
 def fit_posterior(stream: Stream[Rows], outline: Outline) -> Posterior:
@@ -55,19 +57,23 @@ def fit_posterior(stream: Stream[Rows], outline: Outline) -> Posterior:
 
     # A column may matter by itself, or only beside the others, which a first rough fit shows.
     alone = np.array(list(map(evidence_alone, axes, counts)))
-    design = _with_relevance(design, relevance(alone, alone))
+    design = _with_relevance(design, relevance(alone, alone), outline.pool_by)
     state = mode.settle(chunks, design, mode.start(design), ROUND_TURNS)
     residual, curvature = chunks.total(partial(passes.by_cell, tables=state.tables(design)))
     beside = [
         evidence_beside(axis, residual[own].T, curvature[own].T)
         for axis, own in zip(axes, design.cells[1:], strict=False)
     ]
-    design = _with_relevance(design, relevance(alone, np.logaddexp(alone, np.array(beside)) - np.log(2)))
+    design = _with_relevance(
+        design, relevance(alone, np.logaddexp(alone, np.array(beside)) - np.log(2)), outline.pool_by
+    )
     state = mode.settle(chunks, design, state._replace(prior=Prior.of(design)), FIRST_TURNS)
 
     for _ in range(SEARCHES):
         spread = _spread(chunks, design, state)
-        columns = search.leading(design, spread, [column for column in range(len(axes)) if column not in monotone])
+        columns = search.leading(
+            design, spread, [column for column in range(len(axes)) if column not in (*monotone, outline.pool_by)]
+        )
         crosses = search.crosses(chunks, design, state, spread, columns)[:room] if room and len(columns) > 1 else []
         found = crossed(crosses) + search.jumps(chunks, design, state, columns)
         if not found:
@@ -96,6 +102,8 @@ def _own_effects(
     own = [
         effects.monotone_effect(grid, outline.monotone[column])
         if column in outline.monotone
+        else effects.intercept_effect(grid)
+        if column == outline.pool_by
         else effects.column_effect(grid, count, named.get(column))
         for column, (grid, count) in enumerate(zip(grids, counts, strict=True))
     ]
@@ -103,8 +111,9 @@ def _own_effects(
     return own + joint + list(map(effects.bag_effect, range(len(words)), words, outline.bags))
 
 
-def _with_relevance(design: Design, chances: Floats) -> Design:
-    """The columns' effects follow the bias."""
+def _with_relevance(design: Design, chances: Floats, pool_by: int | None) -> Design:
+    """The columns' effects follow the bias. The user has said that the groups matter."""
+    chances = np.where(np.arange(len(chances)) == pool_by, 1.0, chances)
     bias, *others = design.effects
     columns = (effect._replace(relevance=chance) for effect, chance in zip(others, chances, strict=False))
     return replace(design, effects=(bias, *columns, *others[len(chances) :]))

@@ -9,7 +9,7 @@ from bayesnb.calibration.design import Design
 
 # What a group of each kind is expected to add to the log odds, as a standard deviation, in a table of weak signals.
 MAIN, DETAIL = 0.25, 0.09
-GUESSES = {"bias": 5.0, "line": MAIN, "levels": MAIN, "curve": DETAIL, "cross": DETAIL, "step": 2.0}
+GUESSES = {"bias": 5.0, "line": MAIN, "levels": MAIN, "curve": DETAIL, "cross": DETAIL, "step": 2.0, "groups": 0.5}
 # The guessed variances grow by their own size for each this much variance in the scores.
 SIGNAL = 2.0
 # They shrink towards zero as that variance falls below this, as it does where the labels are noise.

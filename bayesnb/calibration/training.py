@@ -63,12 +63,13 @@ def calibrate(
             groups = group_codes(groups, table)[slice(None) if weight is None else weight > 0]
     given.require_labels()
     rows = given.with_labels()
-    schema = Schema.settle(rows.table, recipe.features)
+    schema = Schema.settle(rows.table, recipe.features, recipe.pool_by)
     choices = Choices(schema, recipe.features, isinstance(rows.table, SparseTable), pairs, monotone)
     tally = Tally.of_table(choices.counted(rows.table).groups, rows.table, rows.labels.classes, rows.membership())
     if partitions:
         tally = partitions.tally(tally)
     recipe.assumptions.require_classes(tally.classes)
+    lines = [*given.assumed, *schema.notice(), *choices.remarks_on_groups(tally)]
     joint = Joint.of(tally, recipe.assumptions)
     joint.require_closed_form("CalibratedNaiveBayes", "Use a conjugate prior, or NaiveBayes.")
     inputs = choices.inputs(ClosedForm(joint, recipe.sampler))
@@ -76,7 +77,7 @@ def calibrate(
     parts: Stream[tuple[Labelled, Any]] = partitions.stream() if partitions else Local([(given, groups)], executor)
     with serial_blas:
         predictor = _fit(parts, executor, choices, inputs, recipe)
-    recipe.tell([*given.assumed, *schema.notice()], (partitions or given).n_unlabelled)
+    recipe.tell(lines, (partitions or given).n_unlabelled)
     return Fitted(schema, predictor, partitions.label_dtype if partitions else rows.labels.dtype)
 
 
@@ -85,7 +86,7 @@ def _fit(
 ) -> Calibrated:
     pieces = parts.split(partial(pieces_of, inputs=inputs), keep=False)
     n_rows, *sketches = pieces.total(partial(_survey, inputs=inputs))
-    inputs = _with_axes(inputs, sketches)
+    inputs = _with_axes(inputs, sketches, recipe.pool_by)
     outline, stream = choices.outline(inputs), pieces.split(partial(_chunks, inputs=inputs, executor=executor))
     posterior, run = fit_posterior(stream, outline), None
     if recipe.method == "nuts":
@@ -114,9 +115,13 @@ def _survey(piece: Piece, inputs: Inputs) -> list[Any]:
     ]
 
 
-def _with_axes(inputs: Inputs, sketches: list[Sketch]) -> Inputs:
-    """A constant column has nothing to say, and is left out."""
-    kept = [(measure, sketch) for measure, sketch in zip(inputs.measures, sketches, strict=True) if sketch.varies]
+def _with_axes(inputs: Inputs, sketches: list[Sketch], pool_by: Column | None) -> Inputs:
+    """A constant column has nothing to say, and is left out. A single group still tells from a new one."""
+    kept = [
+        (measure, sketch)
+        for measure, sketch in zip(inputs.measures, sketches, strict=True)
+        if sketch.varies or measure.column == pool_by
+    ]
     varying = {measure.column for measure, _ in kept}
     return replace(
         inputs,

@@ -32,7 +32,7 @@ def compare(
     modelling: Modelling,
     method: Annotated[
         list[str] | None,
-        Option("--method", metavar="NAME", help="Only this one of mle, map, exact, nuts and calibrated. Repeatable."),
+        Option("--method", metavar="NAME", help="Only this: mle, map, exact, nuts, svi or calibrated. Repeatable."),
     ] = None,
     folds: Folds,
     reading: FileOptions,

@@ -55,6 +55,9 @@ class Modelling:
     number: Annotated[list[str] | None, _option("--number", "COLUMN", "Read a column as numbers. Repeatable.")] = None
     weight: Annotated[str | None, _option("--weight", "COLUMN", "The rows' counts or sampling weights.")] = None
     weights: Annotated[str | None, _option("--weights", "counts|sampling", "Which of the two they are.")] = None
+    pool_by: Annotated[str | None, _option("--pool-by", "COLUMN", "Pool partly across its groups, such as sites.")] = (
+        None
+    )
     concentration: Annotated[
         str | None, _option("--concentration", "NUMBER|auto", "The Dirichlet prior: more smooths more.")
     ] = None
@@ -70,6 +73,7 @@ class Modelling:
         return {
             "data": given(target=self.target, weight=self.weight, weights=self.weights, numbers=self.number),
             "features": pairs("--feature", "Fare=lognormal", self.feature) | dict.fromkeys(self.drop or (), "drop"),
+            "model": given(pool_by=self.pool_by),
             "priors": given(concentration=self.concentration),
             "sampler": given(**{key: getattr(self, key) for key in sampler}),
         }
@@ -77,7 +81,9 @@ class Modelling:
 
 @dataclass(frozen=True)
 class Fitting:
-    method: Annotated[str | None, _option("--method", "NAME", "Plain naive Bayes by mle, map, exact or nuts.")] = None
+    method: Annotated[str | None, _option("--method", "NAME", "Plain naive Bayes by mle, map, exact, nuts or svi.")] = (
+        None
+    )
     calibrated: Annotated[
         bool | None, Option("--calibrated/--plain", help="The calibrated model (the default), or textbook naive Bayes.")
     ] = None

@@ -12,7 +12,7 @@ from typing import Any, TextIO
 
 from bayesnb.errors import ConvergenceWarning, Notice, visible
 
-_SETTINGS = "method|draws|chains|warmup|target_accept|device|concentration|weights"
+_SETTINGS = "method|draws|chains|warmup|target_accept|device|concentration|weights|pool_by"
 
 
 def in_flags(message: str) -> str:

@@ -20,6 +20,8 @@ def run(config: Config, out: Path, scheduler: str | None, *, as_json: bool) -> N
     model.save(out)
     counts = {str(label): count for label, count in sizes.items()}
     families = {str(column): getattr(family, "name", family) for column, family in model.features_.items()}
+    if config.model.pool_by:
+        families[config.model.pool_by] = "groups"
     fitted = {
         "model": str(out),
         "estimator": type(model).__name__,

@@ -20,6 +20,7 @@ from bayesnb.data.labels import label_array
 from bayesnb.data.weights import Weighting
 from bayesnb.errors import InputError, UnavailableError
 from bayesnb.estimators.base import Classifier
+from bayesnb.inference.approximation import Approximation
 from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.inference.methods import check_size_of_draws
 from bayesnb.inference.nuts import Sampler
@@ -44,8 +45,8 @@ def compare(
 ) -> Comparison:
     """Cross-validate MLE, MAP, the exact posterior, NUTS and the calibrated model beside the base rate.
 
-    `methods` picks from "mle", "map", "exact", "nuts" and "calibrated", or maps names of your own to those or to any
-    scikit-learn classifiers. `cv` is a number of shuffled,
+    `methods` picks from "mle", "map", "exact", "nuts", "svi" and "calibrated", or maps names of your own to those
+    or to any scikit-learn classifiers. `cv` is a number of shuffled,
     stratified folds, a scikit-learn splitter, or (train, test) pairs. Rows that share a value of `groups`
     stay in one fold, and the calibrated model is told of them.
     A count of k is k rows, which may fall into different folds, and a row with a sampling
@@ -58,18 +59,20 @@ def compare(
     membership, group, named = experiment.rows.membership(), experiment.group, named_methods(methods)
     with quietly() as warned:
         folds, notes = _scorable(membership, split(membership, cv, group, random_state))
-        whole = experiment.fit(experiment.estimator("mle"), experiment.labelled)
-        notes += [f"{column!r}: {note}." for one in whole.likelihoods for column, note in one.encoder.notes().items()]
+        whole = experiment.counted(experiment.labelled)
+        notes += [
+            f"{column!r}: {note}." for one in whole.likelihoods.values() for column, note in one.encoder.notes().items()
+        ]
         tested = Part(*map(np.concatenate, zip(*(test for _, test in folds), strict=True)))
         fold = np.repeat(np.arange(len(folds)), [len(test.rows) for _, test in folds])
         held_out = HeldOut.of(membership, tested, fold, group)
         log_proba = {BASE_RATE: np.concatenate([_base_rate(membership, *pair) for pair in folds])}
         extras: dict[str, dict[str, float]] = {BASE_RATE: {}}
-        runs: list[Diagnostics] = []
+        runs: list[Diagnostics | Approximation] = []
         for name, method in named.items():
             try:
                 extras[name], log_proba[name], diagnostics = (
-                    _run_ours(experiment, method, folds, whole.joint, insist=methods is not None)
+                    _run_ours(experiment, method, folds, whole, insist=methods is not None)
                     if isinstance(method, str)
                     else _run_guest(Guest(name, method, X, experiment), folds)
                 )
@@ -94,16 +97,15 @@ def compare(
     )
 
 
-type _Run = tuple[dict[str, float], Array, list[Diagnostics]]
+type _Run = tuple[dict[str, float], Array, list[Diagnostics | Approximation]]
 
 
 def _run_ours(experiment: Experiment, method: str, folds: list[Fold], whole: Joint, *, insist: bool) -> _Run:
     estimator, padding = experiment.estimator(method), {}
     if method == "nuts":
-        _require_affordable(whole, estimator._recipe().sampler, len(folds), insist)
+        _require_affordable(experiment, whole, estimator._recipe().sampler, len(folds), insist)
         # Folds differ in their levels and grids. Padded to the largest, they share one compilation.
-        plain = experiment.estimator("mle")
-        padding = padding_for(experiment.fit(plain, train).joint for train, _ in folds)
+        padding = padding_for(experiment.counted(train) for train, _ in folds)
     began = time.perf_counter()
     log_proba, diagnostics = _predict(experiment, estimator, folds, padding)
     return {"seconds": time.perf_counter() - began} | _worst(diagnostics), log_proba, diagnostics
@@ -131,11 +133,17 @@ def _base_rate(membership: Membership, train: Part, test: Part) -> Array:
     return np.tile(log(counts / counts.sum()), (len(test.rows), 1))
 
 
-def _require_affordable(joint: Joint, sampler: Sampler, n_folds: int, insist: bool) -> None:
-    seconds = n_folds * sampler.expected_seconds(joint.dimension())
+def _require_affordable(experiment: Experiment, joint: Joint, sampler: Sampler, n_folds: int, insist: bool) -> None:
+    table, dimension, rows_read = experiment.rows.table, joint.dimension(), 0
+    if (column := experiment.schema.pool_by) is not None:
+        rows_read = 4 * dimension * len(table.factorised(table.position_of[column])[1])
+        dimension += rows_read // 16
+    elif experiment.options.get("semi_supervised"):
+        rows_read = len(experiment.unlabelled.rows) * len(table.columns) * len(joint.classes)
+    seconds = n_folds * sampler.expected_seconds(dimension, rows_read)
     if seconds > _PATIENCE and not insist:
         raise UnavailableError(
-            f"its {joint.dimension():,} parameters would take about {seconds / 60:,.0f} minutes. "
+            f"its {dimension:,} parameters would take about {seconds / 60:,.0f} minutes. "
             "To run it all the same, name 'nuts' in methods."
         )
     check_size_of_draws(joint, sampler)
@@ -143,31 +151,33 @@ def _require_affordable(joint: Joint, sampler: Sampler, n_folds: int, insist: bo
 
 def _predict(
     experiment: Experiment, estimator: Classifier, folds: list[Fold], padding: dict[Name, int]
-) -> tuple[Array, list[Diagnostics]]:
+) -> tuple[Array, list[Diagnostics | Approximation]]:
     parts, diagnostics = [], []
     for train, test in folds:
         predictor = experiment.fit(estimator, train, padding)
         parts.append(experiment.log_proba(predictor, test.rows))
-        if predictor.run is not None:
-            diagnostics.append(predictor.run.diagnostics)
+        if verdict := predictor.run.diagnostics if predictor.run else getattr(predictor, "approximation", None):
+            diagnostics.append(verdict)
     return np.concatenate(parts), diagnostics
 
 
-def _worst(runs: list[Diagnostics]) -> dict[str, float]:
-    if not runs:
+def _worst(verdicts: list[Diagnostics | Approximation]) -> dict[str, float]:
+    if not (runs := [run for run in verdicts if isinstance(run, Diagnostics)]):
         return {}
     r_hat, ess, divergences = np.array([(run.r_hat, run.ess, run.divergences) for run in runs]).T
     return {"r_hat": r_hat.max(), "ess": ess.min(), "divergences": divergences.sum()}
 
 
-def _findings(rows: dict[str, dict[str, float]], runs: list[Diagnostics]) -> list[str]:
+def _findings(rows: dict[str, dict[str, float]], verdicts: list[Diagnostics | Approximation]) -> list[str]:
     """`rows` are those of our own methods."""
     notes = []
-    if failed := [run for run in runs if not run.converged]:
-        notes.append(
-            f"NUTS has not converged in {len(failed)} of {len(runs)} folds: {'; '.join(failed[0].problems())}."
-        )
-    plain = next((rows[method] for method in ("exact", "nuts", "map", "mle") if method in rows), None)
+    for name, kind in ("NUTS", Diagnostics), ("SVI", Approximation):
+        runs = [run for run in verdicts if isinstance(run, kind)]
+        if failed := [run for run in runs if not run.converged]:
+            notes.append(
+                f"{name} has not converged in {len(failed)} of {len(runs)} folds: {'; '.join(failed[0].problems())}."
+            )
+    plain = next((rows[method] for method in ("exact", "nuts", "svi", "map", "mle") if method in rows), None)
     if plain and plain["gain"] < -2 * plain["gain_se"]:
         notes.append("By log loss, plain naive Bayes's probabilities are worse here than the base rate's.")
     if plain and plain["overconfidence"] > max(2 * plain["overconfidence_se"], 0.01):

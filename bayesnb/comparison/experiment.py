@@ -28,10 +28,12 @@ from bayesnb.estimators.naive_bayes import NaiveBayes
 from bayesnb.inference.methods import METHODS
 from bayesnb.inference.predictor import Predictor, probabilities
 from bayesnb.model.assumptions import Assumptions
+from bayesnb.model.joint import Joint
 from bayesnb.priors.options import by_class, check_choice
 
 CALIBRATED = "calibrated"
 ALL_METHODS = (*METHODS, CALIBRATED)
+USUAL_METHODS = tuple(method for method in ALL_METHODS if method != "svi")
 _PLAIN_OPTIONS, _CALIBRATED_OPTIONS = (
     inspect.signature(kind).parameters for kind in (NaiveBayes, CalibratedNaiveBayes)
 )
@@ -57,7 +59,7 @@ class Experiment:
             )
         Assumptions.of(class_prior=options.get("class_prior")).require_classes(rows.labels.classes)
         # Families and the weights' meaning are settled once, so that every fold fits the same model.
-        schema = Schema.settle(rows.with_labels().table, options.get("features"))
+        schema = Schema.settle(rows.with_labels().table, options.get("features"), options.get("pool_by"))
         options = options | {"weights": "sampling" if rows.table.is_sampled else "counts"}
         experiment = cls(rows, schema, options, None if groups is None else group_codes(groups, rows.table))
         announce(
@@ -86,9 +88,14 @@ class Experiment:
             if dropped and is_partial:
                 options["features"] = dropped | (features or {})
             return CalibratedNaiveBayes(**options)
-        if is_partial and not isinstance(self.rows.table, SparseTable):
+        if (is_partial or self.schema.pool_by is not None) and not isinstance(self.rows.table, SparseTable):
             options = options | {"features": self.schema.families}
         return NaiveBayes(method, **options)
+
+    def counted(self, part: Part) -> Joint:
+        """The model of these rows, before any costly inference."""
+        estimator = self.estimator("mle").set_params(pool_by=None)
+        return self.fit(estimator, part).joint
 
     def fit(self, estimator: Classifier, part: Part, padding: Mapping[Name, int] | None = None) -> Any:
         """The predictor. What a fit would assume or leave out has been told once already."""

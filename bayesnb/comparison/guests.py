@@ -11,7 +11,7 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from bayesnb.backend.arrays import Scores, log
-from bayesnb.comparison.experiment import ALL_METHODS, Experiment, chosen_methods
+from bayesnb.comparison.experiment import USUAL_METHODS, Experiment, chosen_methods
 from bayesnb.comparison.folds import Part, Units
 from bayesnb.comparison.result import BASE_RATE
 from bayesnb.data.labels import label_array
@@ -25,7 +25,7 @@ def named_methods(methods: Sequence[str] | Mapping[str, Any] | None) -> dict[str
     if not isinstance(methods, Mapping):
         if hasattr(methods, "fit") or any(hasattr(method, "fit") for method in methods or ()):
             raise InputError("Give each estimator a name, as in methods={'forest': forest, 'ours': 'calibrated'}.")
-        return {method: method for method in (ALL_METHODS if methods is None else chosen_methods(methods))}
+        return {method: method for method in (USUAL_METHODS if methods is None else chosen_methods(methods))}
     for name, method in methods.items():
         if not isinstance(name, str) or name == BASE_RATE:
             raise InputError(f"methods has the name {name!r}. Use a string other than {BASE_RATE!r}.")

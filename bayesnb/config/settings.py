@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from bayesnb.errors import InputError
 
-type Method = Literal["mle", "map", "exact", "nuts"]
+type Method = Literal["mle", "map", "exact", "nuts", "svi"]
 
 
 def require_known(name: object, known: Collection[str], what: str = "key") -> None:
@@ -76,6 +76,7 @@ class Priors(Section):
 class Model(Section):
     method: Method | None = None
     calibrated: bool | None = None
+    pool_by: str | None = None
 
 
 class Sampler(Section):

@@ -40,10 +40,11 @@ class Study:
         set_aside = [config.data.weight, config.evaluation.groups]
         if y.name in set_aside:
             raise InputError(f"{y.name!r} is the target, so it cannot give weights or groups. Name another column.")
-        named = [*config.features, *config.query, *filter(None, set_aside)]
+        named = [*config.features, *config.query, *filter(None, [*set_aside, config.model.pool_by])]
         X = respelt(X, [name for name in named if name.casefold() != y.name.casefold()])
         weight, groups = (X[name] if name else None for name in set_aside)
-        return cls(config, X[[name for name in X.columns if name not in set_aside]], y, weight, groups)
+        kept = [name for name in X.columns if name not in set_aside or name == config.model.pool_by]
+        return cls(config, X[kept], y, weight, groups)
 
     @property
     def name(self) -> str:
@@ -81,6 +82,7 @@ class Study:
             "concentration": concentration(priors.concentration),
             "class_prior": by_label(priors.class_prior, self._label),
             "class_concentration": by_label(priors.class_concentration, self._label),
+            "pool_by": self.config.model.pool_by,
             "weights": self.config.data.weights,
             "random_state": sampler.seed,
             **sampler.model_dump(exclude={"seed"}),

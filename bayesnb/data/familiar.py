@@ -23,15 +23,16 @@ class Familiar(NamedTuple):
     levels: dict[Column, KnownLevels]
     numbers: tuple[Column, ...]
     ranges: Array  # (low or high, number)
+    pool_by: Column | None = None
 
     @classmethod
-    def of(cls, likelihoods: Iterable[Acquainted]) -> Self:
+    def of(cls, likelihoods: Iterable[Acquainted], pool_by: Column | None = None) -> Self:
         levels: dict[Column, KnownLevels] = {}
         ranges: dict[Column, tuple[float, float]] = {}
         for likelihood in likelihoods:
             levels |= likelihood.known_levels()
             ranges |= likelihood.usual_ranges()
-        return cls(levels, tuple(ranges), np.array(list(ranges.values())).reshape(-1, 2).T)
+        return cls(levels, tuple(ranges), np.array(list(ranges.values())).reshape(-1, 2).T, pool_by)
 
     def doubts(self, table: Table, *, every_level: bool = False) -> list[str]:
         """A line for each column that the model cannot use as it is. Ordinary batches have none."""
@@ -56,8 +57,9 @@ class Familiar(NamedTuple):
             if is_odd or every_level or table.n_rows == 1:
                 unseen = listed([values[code - 1] for code in np.unique(codes[rows])], 4)
                 where = "every row" if len(rows) == filled > 1 else f"row {listed(table.index[rows].tolist(), 4)}"
+                effect = "it predicted for a new group" if column == self.pool_by else "the column was ignored"
                 yield (
-                    f"Column {column!r} has {unseen}, which the model never saw, so the column was ignored in "
+                    f"Column {column!r} has {unseen}, which the model never saw, so {effect} in "
                     f"{where}. It knows {listed(levels, 6)}. Check that it is coded as in training."
                 )
 

@@ -46,6 +46,8 @@ class CalibratedNaiveBayes(Classifier[Calibrated]):
     monotone
         A mapping from column to 1 or -1: the probability of the second of two classes only rises with it, or only
         falls.
+    pool_by
+        A column that names groups, such as hospitals. Each gets an intercept of its own, drawn around zero.
     class_prior
         A mapping from label to probability, or "uniform": the classes' shares where the model will be used.
     weights
@@ -66,6 +68,7 @@ class CalibratedNaiveBayes(Classifier[Calibrated]):
         features: Features = None,
         pairs: Pairs = MAX_PAIRS,
         monotone: Mapping[Hashable, int] | None = None,
+        pool_by: Hashable = None,
         class_prior: Mapping[Hashable, float] | str | None = None,
         weights: Weighting | None = None,
         draws: int = 1000,
@@ -79,6 +82,7 @@ class CalibratedNaiveBayes(Classifier[Calibrated]):
         self.features = features
         self.pairs = pairs
         self.monotone = monotone
+        self.pool_by = pool_by
         self.class_prior = class_prior
         self.weights = weights
         self.draws = draws
@@ -102,7 +106,15 @@ class CalibratedNaiveBayes(Classifier[Calibrated]):
     def _recipe(self) -> Recipe:
         check_choice("method", self.method, METHODS)
         assumptions = Assumptions.of(class_prior=self.class_prior)
-        return Recipe(self.method, self.features, self._conventions(), assumptions, self._sampler(), announce)
+        return Recipe(
+            self.method,
+            self.features,
+            self._conventions(),
+            assumptions,
+            self._sampler(),
+            announce,
+            pool_by=self.pool_by,
+        )
 
     @property
     def n_weighed_rows_(self) -> int:
@@ -166,7 +178,7 @@ class CalibratedNaiveBayes(Classifier[Calibrated]):
     def _class_sizes(self) -> np.ndarray:
         return self._state.predictor.inputs.tables.joint.tally.class_counts
 
-    def _account(self, what: str, draws: int | None = None) -> Account:
+    def _account(self, what: str, draws: int | None = None, of_group: Any = None) -> Account:
         return calibrated_account(self._state.predictor, what, draws)
 
     def _moved(self, stated: Assumptions) -> Calibrated:

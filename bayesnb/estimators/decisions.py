@@ -34,7 +34,7 @@ class DecisionMixin:
         """In training, which a later class prior does not change."""
 
     @abstractmethod
-    def _account(self, what: str, draws: int | None = None) -> Account: ...
+    def _account(self, what: str, draws: int | None = None, of_group: Any = None) -> Account: ...
 
     @abstractmethod
     def _moved(self, stated: Assumptions) -> Any:

@@ -18,7 +18,7 @@ from bayesnb.analysis.strangeness import score_samples
 from bayesnb.analysis.summary import summarise
 from bayesnb.data.costs import read_costs
 from bayesnb.data.labels import Labelled
-from bayesnb.errors import InputError, announce
+from bayesnb.errors import InputError, announce, warn
 from bayesnb.estimators.base import Classifier, as_seed
 from bayesnb.inference.fit import Fit
 from bayesnb.model.assumptions import Assumptions
@@ -96,8 +96,7 @@ class InspectableClassifier(Classifier[Fit]):
         """
         fit, table = self._read(X)
         given = None if costs is None else read_costs(costs, fit.classes, table.index)
-        account, columns = generative_account(fit), self._state.schema.columns
-        return value_of_information(account, columns, table, self.predict_proba(table), given)
+        return value_of_information(fit, self._state.schema.columns, table, self.predict_proba(table), given)
 
     def score_samples(self, X: Any) -> pd.Series:
         """log p(x) of each row, which is low for a strange one. A level or word that is new counts as very rare.
@@ -111,8 +110,10 @@ class InspectableClassifier(Classifier[Fit]):
     def _class_sizes(self) -> np.ndarray:
         return self._state.predictor.joint.tally.class_counts
 
-    def _account(self, what: str, draws: int | None = None) -> Account:
-        return generative_account(self._state.predictor, draws)
+    def _account(self, what: str, draws: int | None = None, of_group: Fit | None = None) -> Account:
+        if (column := self._state.schema.pool_by) is not None and what in ("likelihood_ratios", "scorecard"):
+            warn(f"{what} describes a typical group of {column!r}. Predictions also use each group's own parameters.")
+        return generative_account(of_group or self._state.predictor, draws)
 
     def _moved(self, stated: Assumptions) -> Fit:
         return moved_fit(self._state.predictor, stated)

@@ -1,6 +1,7 @@
 """What every estimator can say of each row, beyond its prediction."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -50,7 +51,7 @@ class PerRowMixin:
             return rows.explain(predictor, table)
         quantile_levels(prob)
         draw_count(predictor.n_draws, draws)
-        return with_intervals(self._account("explain", draws), rows.explain(predictor, table), table, prob)
+        return with_intervals(predictor, partial(self._account, "explain", draws), table, prob)
 
     def _read_for_intervals(self, X: Any) -> tuple[Any, Table]:
         read = self._read(X, on_device=True)

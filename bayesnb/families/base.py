@@ -21,7 +21,7 @@ from bayesnb.encoding.base import Encoder
 from bayesnb.encoding.source import Cells, Column, Reader, Source
 from bayesnb.errors import UnavailableError
 from bayesnb.families.domain import Domain
-from bayesnb.families.part import Part, Variable
+from bayesnb.families.part import Part, Variable, scales_of
 from bayesnb.pooling.variation import Variation
 from bayesnb.scoring.base import Kernel, Scorer
 
@@ -162,7 +162,9 @@ class Likelihood[E: Encoder, S: Statistics, P](ABC):
         """The draws of the parts' sites, as draws of all the columns."""
 
     def variables(self, parameters: Parameters) -> Iterator[Variable]:
-        return (variable for part in self.parts for variable in part.variables(parameters))
+        for part in self.parts:
+            yield from part.variables(parameters)
+            yield from scales_of(part.column, parameters, part.index, part.prefix)
 
     def simulate(self, rng: np.random.Generator, parameters: Parameters, outcome: PerRow) -> dict[Column, Array]:
         """A value in each column for each outcome, as a user would have typed it."""

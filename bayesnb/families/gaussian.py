@@ -136,13 +136,11 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
 
     def variation(self, grouped: Moments) -> Shifts:
         """The default prior expects the variance within classes, less the part that lies between groups."""
-        prior = self.prior
-        if self.family.prior is None:
-            squares, freedom = grouped.squares.sum(axis=(0, 1)), np.maximum(grouped.n - 1, 0).sum(axis=(0, 1))
-            whole = ratio(self.statistics.squares.sum(axis=0), np.maximum(self.statistics.n - 1, 0).sum(axis=0))
-            within = np.minimum((ratio(squares, whole, freedom) + 1) / (freedom + 1), 1)
-            prior = prior._replace(strength=prior.strength * within, rate=prior.rate * within)
-        return Shifts.of(prior, self.statistics)
+        if self.family.prior is not None:
+            return Shifts.of(self.prior)
+        squares, freedom = grouped.squares.sum(axis=(0, 1)), np.maximum(grouped.n - 1, 0).sum(axis=(0, 1))
+        whole = ratio(self.statistics.squares.sum(axis=0), np.maximum(self.statistics.n - 1, 0).sum(axis=0))
+        return Shifts.of(self.prior, np.minimum((ratio(squares, whole, freedom) + 1) / (freedom + 1), 1))
 
     def count(self, cells: Values, membership: Membership) -> Moments:
         return self.of_groups(moments_of(cells, membership))

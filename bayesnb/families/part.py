@@ -25,6 +25,14 @@ class Variable(NamedTuple):
     values: Array  # (..., class) or (..., class, level); without the class axis if `shared`
     levels: Sequence[Hashable] | None = None
     shared: bool = False
+    # The column of groups and its labels, if the values have an axis of them before that of the classes.
+    groups: tuple[Column, Sequence[Hashable]] | None = None
+
+
+def scales_of(column: Column, parameters: Parameters, index: int = 0, prefix: str = "") -> list[Variable]:
+    """How much a part varies between groups, if it is pooled."""
+    names = [name for name in ("group_sd", "class_sd") if name in parameters]
+    return [Variable(column, prefix + name, parameters[name][..., 0, index], shared=True) for name in names]
 
 
 class Observed(NamedTuple):

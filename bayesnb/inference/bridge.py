@@ -34,9 +34,9 @@ def numpyro_model(joint: Joint) -> Model:
     coordinates = {name(key): where for name, factor in factors.items() for key, where in _coordinates(factor).items()}
     if not joint.groups:
         return Model(factors, parts, joint.fixed_log_shares, joint.log_constant(), coordinates)
-    block_of = {id(likelihood): block for block, likelihood in joint.likelihoods.items()}
+    block_of = {part: block for block, likelihood in joint.likelihoods.items() for part in likelihood.parts}
     for name, factor in factors.items():
-        block, index = (block_of[id(parts[name].likelihood)], parts[name].index) if name in parts else (CLASS, 0)
+        block, index = (block_of[parts[name]], parts[name].index) if name in parts else (CLASS, 0)
         if block in joint.variation:
             factors[name] = Factor(*joint.variation[block].of_part(index, factor.prior, joint.groups.statistics[block]))
     shares = joint.groups.sizes / joint.groups.sizes.sum()

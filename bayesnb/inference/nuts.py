@@ -31,8 +31,8 @@ _RESONANT = 100
 _WORTH_A_DEVICE, _PARALLEL_WORK = 2**16, 2**22
 # A compiled sampler holds some 60 MB, so only so many are kept.
 _KEPT_SAMPLERS = 6
-# Measured on a CPU core: to compile the sampler, and to take one coordinate one step.
-_SECONDS_TO_COMPILE, _SECONDS_A_STEP = 2.5, 60e-9
+# Measured on a CPU core: to compile the sampler, to take one coordinate one step, and to score one number.
+_SECONDS_TO_COMPILE, _SECONDS_A_STEP, _SECONDS_A_NUMBER = 2.5, 60e-9, 10e-9
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,15 @@ class Sampler:
     def device_for(self, target: Target) -> Device:
         return self.device.for_work(is_large=target.work >= _WORTH_A_DEVICE, needs_jax=True)
 
-    def expected_seconds(self, dimension: int) -> float:
-        """A rough forecast for a CPU. A trajectory's steps grow as the fourth root of the dimension."""
+    def expected_seconds(self, dimension: int, rows_read: int = 0) -> float:
+        """A rough forecast for a CPU. A trajectory's steps grow as the fourth root of the dimension.
+
+        `rows_read` is the numbers that each step reads of rows or groups, where statistics of the classes do not do.
+        """
         steps = 2 ** np.ceil(np.log2(2.7 * max(dimension, 1) ** 0.25))
-        iterations = self.chains * (self.draws + (self.warmup or 200))
-        return _SECONDS_TO_COMPILE + float(iterations * steps * dimension * _SECONDS_A_STEP) / min(
-            self.chains, core_count()
-        )
+        iterations = self.chains * (self.draws + (self.warmup or (500 if rows_read else 200)))
+        each = dimension * _SECONDS_A_STEP + rows_read * _SECONDS_A_NUMBER
+        return _SECONDS_TO_COMPILE + float(iterations * steps * each) / min(self.chains, core_count())
 
 
 class Run(NamedTuple):

@@ -27,7 +27,7 @@ _ROUNDS = [int(150 * 1.4**turn) for turn in range(13)]
 # It has settled when a round moves the means and standard deviations by less than these shares of the latter.
 _TYPICAL_CHANGE, _LARGEST_CHANGE = 0.025, 0.15
 # Up to so many coordinates get a full covariance. With more, importance weights degenerate however good the guide.
-_FULL_RANK, _WEIGHABLE = 300, 100
+_FULL_RANK = 100
 # Pareto's k̂ takes so many passes over all the rows, if together they read no more numbers than this.
 _WEIGHED_DRAWS, _WEIGHED_WORK = 4000, 2e9
 
@@ -51,7 +51,7 @@ def approximate(plan: Plan, sampler: Sampler) -> tuple[dict[str, Parameters], Ap
             if settled:
                 break
         z, k_hat = np.asarray(engine.draw(last.params, randomness.key(), count), float), np.nan
-        is_weighable = target.dimension <= _WEIGHABLE and target.work * _WEIGHED_DRAWS <= _WEIGHED_WORK
+        is_weighable = target.dimension <= _FULL_RANK and target.work * _WEIGHED_DRAWS <= _WEIGHED_WORK
         if is_weighable and device.precision == "float64":
             k_hat = pareto_k(np.asarray(engine.log_weights(last.params, randomness.key(), batches)))
     found = Approximation(guide, steps, settled, float(last.misfit), k_hat, time.perf_counter() - began)
@@ -112,7 +112,7 @@ def _engine(kind: str, dimension: int, *_: object) -> _Engine:
     options = {"rank": min(dimension // 2, 32)} if "LowRank" in kind else {}
     zero = numpyro.infer.init_to_value(values={"z": jnp.zeros(dimension)})
     guide = getattr(autoguide, kind)(model, init_loc_fn=zero, init_scale=0.7, **options)
-    optimiser = numpyro.optim.Adam(lambda step: 0.04 * jnp.minimum((step + 1) / 20, (1 + step / 200) ** -0.5))
+    optimiser = numpyro.optim.Adam(lambda step: 0.03 * jnp.minimum((step + 1) / 20, (1 + step / 200) ** -0.5))
     svi = numpyro.infer.SVI(model, guide, optimiser, _PathLoss())
 
     def summary(free: Parameters, misfit: Array) -> _Round:

@@ -36,9 +36,12 @@ class Groups:
         """Each row's group, or `NEW`."""
         return _only_column(self.encoder.read(source), source)
 
-    def known(self) -> KnownLevels:
+    def known_levels(self) -> dict[Column, KnownLevels]:
         novelty = min(float((self.sizes < 2).sum() / self.sizes.sum()), 1.0)
-        return KnownLevels(self.labels, lambda value: self.encoder.cell(0, value) >= 0, novelty)
+        return {self.column: KnownLevels(self.labels, lambda value: self.encoder.cell(0, value) >= 0, novelty)}
+
+    def usual_ranges(self) -> dict[Column, tuple[float, float]]:
+        return {}
 
 
 def crossed(
@@ -55,10 +58,10 @@ def crossed(
     return pairs, membership._replace(outcome=(is_seen.cumsum() - 1)[pair], n_classes=len(pairs))
 
 
-def check_number_of_groups(column: Column, n_groups: int) -> None:
-    if n_groups > MAX_GROUPS:
+def check_number_of_groups(column: Column, n_groups: int, most: int = MAX_GROUPS) -> None:
+    if n_groups > most:
         raise InputError(
-            f"pool_by={column!r} names {n_groups:,} groups, and the limit is {MAX_GROUPS:,}. Pool by a coarser column."
+            f"pool_by={column!r} names {n_groups:,} groups, and the limit is {most:,}. Pool by a coarser column."
         )
 
 

@@ -6,6 +6,7 @@ A plot of one panel takes `ax=` and returns the axes. A plot of several takes `f
 from bayesnb.plots.columns import dependence, ranking
 from bayesnb.plots.decisions import decision_curve, nomogram
 from bayesnb.plots.effects import effect
+from bayesnb.plots.groups import shrinkage
 from bayesnb.plots.learned import distributions, parameter
 from bayesnb.plots.predictions import explanation, intervals
 from bayesnb.plots.scores import comparison, learning_curves, reliability
@@ -23,4 +24,5 @@ __all__ = [
     "parameter",
     "ranking",
     "reliability",
+    "shrinkage",
 ]

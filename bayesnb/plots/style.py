@@ -25,6 +25,7 @@ _METHODS = {
     "map": (ORANGE, "s"),
     "exact": (BLUE, "o"),
     "nuts": (SKY, "x"),
+    "svi": (PURPLE, "^"),
     "calibrated": (GREEN, "D"),
     "base rate": (GREY, "P"),
 }

@@ -13,11 +13,11 @@ from bayesnb.backend.arrays import Array, ClassByColumn, namespace, ratio
 from bayesnb.backend.deferred import dist, jnp, numpyro
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.factor import Factor, Name, Parameters, Reduced
-from bayesnb.conjugate.normal_gamma import LEAST_VARIANCE, Moments, NormalGamma
+from bayesnb.conjugate.normal_gamma import Moments, NormalGamma
 from bayesnb.pooling.variation import GUIDE_ROUNDS, NEW, Effects, Point, exponential_log_prob, scale_at
 
-# The prior mean of σ, as a share of the column's standard deviation.
-_SHARE = 0.3
+# The prior mean of σ, as a share of the standard deviation that the shared prior expects of a cell.
+_SHARE = 0.25
 
 
 class Shifts(NamedTuple):
@@ -25,9 +25,16 @@ class Shifts(NamedTuple):
     mean_sd: Array  # (1, column)
 
     @classmethod
-    def of(cls, shared: NormalGamma, moments: Moments) -> Self:
-        variance = moments.pooled().variance[None]
-        return cls(shared, _SHARE * np.sqrt(np.where(variance > LEAST_VARIANCE, variance, 1.0)))
+    def of(cls, prior: NormalGamma, within: Array | float = 1.0) -> Self:
+        """`within` is the share of the variance that the prior expects which does not lie between groups."""
+        variance = (prior.rate / prior.shape * (1 + 1 / prior.strength)).mean(axis=0, keepdims=True)
+        return cls(
+            prior._replace(strength=prior.strength * within, rate=prior.rate * within), _SHARE * np.sqrt(variance)
+        )
+
+    @property
+    def scales(self) -> dict[str, Array]:
+        return {"group_sd": self.mean_sd}
 
     # The model
 

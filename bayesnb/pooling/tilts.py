@@ -49,7 +49,6 @@ class Tilts(NamedTuple):
 
     @property
     def scales(self) -> dict[str, Array]:
-        """Their prior means."""
         return {"group_sd": self.mean_sd} | ({} if self.mean_class_sd is None else {"class_sd": self.mean_class_sd})
 
     # The model

@@ -21,6 +21,10 @@ class Variation(Protocol):
     def shared(self) -> Any:
         """The conjugate prior of the shared parameters."""
 
+    @property
+    def scales(self) -> dict[str, Array]:
+        """The means (1, part) of their exponential priors."""
+
     def sample_scales(self, name: Name) -> Parameters:
         """The sites that come next, short of those that can be integrated out."""
 

@@ -27,7 +27,7 @@ def render(study: Study, notices: list[str], reword: Callable[[str], str] = str)
     method = CALIBRATED if is_calibrated else study.config.model.method or "exact"
     comparison, model = study.compare(including=method), study.fit()
     plain = model if isinstance(model, NaiveBayes) else _exact(study)
-    has_posterior = is_calibrated or plain.method in ("exact", "nuts")
+    has_posterior = is_calibrated or plain.method not in ("mle", "map")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # the browser draws the text, with its own fonts
         sections = [
@@ -42,7 +42,7 @@ def render(study: Study, notices: list[str], reword: Callable[[str], str] = str)
             _section("A score card", decisions.card(model)),
             _section("Which mistakes it makes", decisions.mistakes(comparison, method)),
             _section("Whether it is worth acting on", decisions.benefit(comparison, method)),
-            _section("How sure it is", findings.uncertainty(model if has_posterior else _exact(study), study)),
+            _section("How sure it is", findings.uncertainty(model if has_posterior else _with_posterior(study), study)),
             _section("Whether the probabilities come true", scores.calibration(comparison)),
             _section(
                 "Whether the columns are independent", findings.independence(plain, study, is_calibrated=is_calibrated)
@@ -65,8 +65,16 @@ def render(study: Study, notices: list[str], reword: Callable[[str], str] = str)
 
 
 def _exact(study: Study) -> Any:
-    """The check of independence needs a plain model, and intervals a posterior."""
-    return replace(study, config=study.config.overridden(model={"method": "exact", "calibrated": False})).fit()
+    """The check of independence needs a plain model."""
+    groups = dict.fromkeys(filter(None, [study.config.model.pool_by]), "drop")
+    model = {"method": "exact", "calibrated": False, "pool_by": None}
+    return replace(study, config=study.config.overridden(model=model, features=groups)).fit()
+
+
+def _with_posterior(study: Study) -> Any:
+    if study.config.model.pool_by is None:
+        return _exact(study)
+    return replace(study, config=study.config.overridden(model={"method": "svi"})).fit()
 
 
 def _section(title: str, parts: Iterator[Part]) -> Section:

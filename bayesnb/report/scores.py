@@ -8,6 +8,7 @@ import pandas as pd
 from bayesnb import plots
 from bayesnb.comparison import Comparison
 from bayesnb.comparison.result import BASE_RATE, beats_base_rate
+from bayesnb.inference.approximation import Approximation
 from bayesnb.inference.diagnostics import MAX_R_HAT, MIN_ESS, Diagnostics
 from bayesnb.report.parts import Part, Picture, Table
 
@@ -16,6 +17,7 @@ _METHODS = {
     "mle": "takes the observed frequencies as they are, so it can call something impossible that was merely not seen",
     "map": "smooths the frequencies with the prior",
     "exact": "averages over all parameter values that the data allow, by a formula",
+    "svi": "approximates that same average, by fitting a normal distribution to the parameters",
     "nuts": "estimates that same average by sampling, and so checks the formula",
     "calibrated": "starts from naive Bayes, and learns how far to depart from it for each column and some pairs",
 }
@@ -71,12 +73,13 @@ def calibration(comparison: Comparison) -> Iterator[Part]:
         yield Picture.of(plots.reliability(few), "Predicted probabilities against how often they came true.")
 
 
-def diagnostics(comparison: Comparison, own: Diagnostics | None) -> Iterator[Part]:
+def diagnostics(comparison: Comparison, own: Diagnostics | Approximation | None) -> Iterator[Part]:
     """`own` is of the fit to all rows, if that was sampled."""
     table, runs = comparison.table, []
     if own is not None:
         problems = own.problems()
         yield f"The fit to all rows {'has not converged: ' + '; '.join(problems) if problems else 'converged'}."
+    if isinstance(own, Diagnostics):
         runs.append(["all rows", f"{own.r_hat:.3f}", f"{own.ess:,.0f}", f"{own.divergences:,}"])
     if "nuts" in table.index:
         r_hat, ess, divergences = table.loc["nuts", ["r_hat", "ess", "divergences"]]

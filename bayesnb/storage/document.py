@@ -14,13 +14,13 @@ from bayesnb.fitted import Fitted
 from bayesnb.inference.closed_form import ClosedForm
 from bayesnb.inference.draws import Draws
 from bayesnb.inference.fit import Fit
-from bayesnb.inference.methods import METHODS
+from bayesnb.inference.methods import METHODS, at_point, of_draws
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.point import Point
 from bayesnb.model.assumptions import Assumptions
 from bayesnb.model.joint import CLASS, Joint, Resolved
 from bayesnb.model.tally import Block, Tally
-from bayesnb.storage import arrays, calibration, encodings, runs
+from bayesnb.storage import arrays, calibration, encodings, pooling, runs
 from bayesnb.storage.encodings import listed_columns, restored_columns
 from bayesnb.storage.families import family_name, family_named, options_of
 from bayesnb.storage.values import Section
@@ -38,6 +38,7 @@ def describe(fitted: Fitted[Any]) -> Section:
         remarks=[Section(column=column, family=family, reason=why) for column, (family, why) in schema.remarks.items()],
         absent_is_zero=[column for column in schema.columns if column in schema.implied] if schema.implied else [],
         label_dtype=fitted.label_dtype,
+        pool_by=schema.pool_by,
     )
     if isinstance(predictor, Calibrated):
         tables = _describe_fit(predictor.inputs.tables)
@@ -57,6 +58,7 @@ def restore(document: Section) -> Fitted[Any]:
         ),
         {one["column"]: Guess(one["family"], one["reason"]) for one in table["remarks"]},
         frozenset(table["absent_is_zero"]),
+        table.get("pool_by"),
     )
     predictor = calibration.restore(document["calibration"], fit) if "calibration" in document else fit
     found = document.get("overconfidence")
@@ -80,6 +82,7 @@ def _describe_fit(fit: Fit) -> Section:
         concentration=prior.concentration[0] if isinstance(prior, Dirichlet) else None,
         probability=None if isinstance(prior, Dirichlet) else prior,
         log_prob=parameters[CLASS]["log_prob"][..., 0, :] if CLASS in parameters else None,
+        **{key: value for key, value in parameters.get(CLASS, {}).items() if key != "log_prob"},
     )
     groups = [
         _describe_group(block, likelihood, parameters.get(name))
@@ -99,7 +102,9 @@ def _describe_fit(fit: Fit) -> Section:
         ),
         classes=classes,
         groups=groups,
+        pooling=pooling.describe(joint),
         run=runs.describe(fit.run),
+        approximation=runs.describe_approximation(fit.approximation),
     )
 
 
@@ -128,14 +133,18 @@ def _restore_fit(document: Section) -> Fit:
     if class_prior is None:
         class_prior = Dirichlet(classes["concentration"][None], Tables.of([len(tally.classes)]))
     joint = Joint.restored(tally, Assumptions(**document["stated"]), rule, class_prior, resolved)
+    joint = pooling.restore(document.get("pooling"), joint)
     sampler, details = Sampler(**document["sampler"]), {"used_unlabelled": document["used_unlabelled"], "rule": rule}
     if method == "exact":
         return ClosedForm(joint, sampler, **details)
     parameters = {name: dict(group["parameters"]) for name, group in zip(joint.likelihoods, groups, strict=True)}
     if classes["log_prob"] is not None:
         parameters[CLASS] = {"log_prob": classes["log_prob"][..., None, :]}
-    kind = Point if method in ("mle", "map") else Draws
-    return kind(joint, sampler, parameters, run=runs.restore(document["run"]), **details)
+        parameters[CLASS] |= {key: classes[key] for key in ("group_sd", "group_z") if key in classes}
+    if method in ("mle", "map"):
+        return at_point(joint, sampler, parameters, **details)
+    run, approximation = runs.restore(document["run"]), runs.restore_approximation(document.get("approximation"))
+    return of_draws(joint, sampler, parameters, run=run, approximation=approximation, **details)
 
 
 def _restore_group(group: Section) -> tuple[Block, Resolved]:
