@@ -1,4 +1,4 @@
-"""Small tables that come with the package. `data/bundled/README.md` has their credits and licences."""
+"""Small tables that come with the package. `data/bundled/README.md` has their credits and terms."""
 
 from importlib.resources import files
 
@@ -30,5 +30,8 @@ def load_penguins() -> tuple[pd.DataFrame, pd.Series]:
 
 
 def load_spam() -> tuple[pd.DataFrame, pd.Series]:
-    """Distinct subject lines of e-mails, and whether each was "ham" or "spam"."""
+    """Distinct subject lines of e-mails, and whether each was "ham" or "spam".
+
+    They come from the SpamAssassin public corpus, and their senders keep the copyright.
+    """
     return _load("spam.csv.gz", "label")

@@ -34,6 +34,7 @@ def adapt_for_site(app, name, source):
     text = source[0]
     if name in ELSEWHERE:
         text = (ROOT / ELSEWHERE[name]).read_text(encoding="utf-8").replace("](docs/", "](")
+        text = text.replace(f"]({ELSEWHERE['credits']})", "](credits.md)")
     text = re.sub(r"<!-- site only\n(.*?)-->", r"\1", text, flags=re.DOTALL)
     source[0] = re.sub(r"\[([^]]+)\]\(\.\./(notebooks)\)", r"\1 (in the repository's `\2/` folder)", text)
 

@@ -1,12 +1,15 @@
 """The code in the manual runs and gives the output that is shown, and its links lead somewhere.
 
-A `text` block straight after a `python` block is that block's output, and an image straight after either is its figure.
+Blocks marked `python` or `shell` are run, and those marked `sh` are not. A `text` block straight after one is its
+output, and an image straight after either is its figure.
 `python tests/test_docs.py [PAGE ...]` writes both afresh. A new example starts with an empty `text` block.
 """
 
 import contextlib
 import io
 import re
+import shlex
+import subprocess
 import sys
 import tempfile
 import textwrap
@@ -24,9 +27,11 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 LINES = r"(?:(?!```).*\n)*"
 EXAMPLE = re.compile(
-    rf"^```python\n(?P<code>{LINES})```\n(?:\n```text\n(?P<output>{LINES})```\n)?(?:\n!\[[^]]*\]\((?P<picture>.*)\))?",
+    rf"^```(?P<language>python|shell)\n(?P<code>{LINES})```\n"
+    rf"(?:\n```text\n(?P<output>{LINES})```\n)?(?:\n!\[[^]]*\]\((?P<picture>.*)\))?",
     re.MULTILINE,
 )
+OPENING = re.compile(r"```(?:python|shell)")
 DECIMAL = re.compile(r"-?\d+\.\d+")
 WIDTH = 88
 
@@ -40,6 +45,11 @@ def show_notice(message, category, *_):
     print(textwrap.fill(f"{category.__name__}: {message}", WIDTH), file=stream)
 
 
+def run_in_shell(code):
+    command = f'bayesnb() {{ {shlex.quote(sys.executable)} -m bayesnb.cli "$@"; }}'
+    return subprocess.check_output(["bash", "-eo", "pipefail", "-c", f"{command}\n{code}"], encoding="utf-8")
+
+
 def run(page):
     """Each example of a page, with its notices and what it printed. Its figure is open until the next one runs."""
     names = {"__name__": "__main__"}
@@ -50,21 +60,28 @@ def run(page):
             warnings.catch_warnings(action="ignore" if example["output"] is None else "always", category=nb.Notice),
         ):
             warnings.showwarning = show_notice
-            exec(compile(example["code"], page.name, "exec"), names)
+            if example["language"] == "shell":
+                print(run_in_shell(example["code"]), end="")
+            else:
+                exec(compile(example["code"], page.name, "exec"), names)
         yield example, "".join(f"{line.rstrip()}\n" for line in printed.getvalue().splitlines())
         plt.close("all")
 
 
+def places(decimal):
+    return len(decimal.split(".")[1])
+
+
 def agrees(shown, printed):
-    """The words must be the same. Another machine may round a decimal the other way."""
+    """The words must be the same. Another machine may round a decimal the other way, or differ past nine places."""
     if DECIMAL.sub("#", shown).split() != DECIMAL.sub("#", printed).split():
         return False
     pairs = zip(DECIMAL.findall(shown), DECIMAL.findall(printed), strict=True)
-    return all(abs(float(a) - float(b)) < 1.5 * 10 ** -max(len(n.split(".")[1]) for n in (a, b)) for a, b in pairs)
+    return all(abs(float(a) - float(b)) < 1.5 * 10 ** -min(max(places(a), places(b)), 9) for a, b in pairs)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if "```python" in text_of(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if OPENING.search(text_of(page))], ids=lambda page: page.name)
 def test_the_code_gives_what_is_shown(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     n_run = 0
@@ -72,7 +89,7 @@ def test_the_code_gives_what_is_shown(page, tmp_path, monkeypatch):
         n_run += 1
         assert agrees(example["output"] or "", printed), f"{example['code']}\nprints\n\n{printed}"
         assert plt.get_fignums() or not example["picture"]
-    assert n_run == text_of(page).count("```python")
+    assert n_run == len(OPENING.findall(text_of(page)))
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,10 @@ _NEARLY_POISSON = 1000
 
 @dataclass(frozen=True)
 class NegativeBinomial(Family):
-    """Whole-number counts, with a variance of mean + mean² / size. By default `size` is estimated."""
+    """Whole-number counts that vary more than `Poisson` allows, with a variance of mean + mean² / size.
+
+    The classes share one `size`, which by default is estimated from the rows.
+    """
 
     name = "negative_binomial"
 

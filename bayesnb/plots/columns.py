@@ -11,7 +11,7 @@ from bayesnb.priors.options import check_whole
 
 
 def ranking(table: pd.DataFrame, *, most: int = 15, ax: Axes | None = None) -> Axes:
-    """The first rows of a model's `ranking()`, with their credible intervals."""
+    """The `most` informative columns and words of `model.ranking()`, with their credible intervals."""
     require_table(table, ["information"], "model.ranking()")
     check_whole("most", most, 1)
     table = table.head(most)
@@ -28,7 +28,7 @@ def ranking(table: pd.DataFrame, *, most: int = 15, ax: Axes | None = None) -> A
 
 
 def dependence(table: pd.DataFrame, *, most: int = 15, ax: Axes | None = None) -> Axes:
-    """The first pairs of a model's `dependence(X, y)`."""
+    """The `most` dependent pairs of columns, from the table of `model.dependence(X, y)`."""
     require_table(table, ["first", "second", "strength", "dependent"], "model.dependence(X, y)")
     check_whole("most", most, 1)
     if table.empty:

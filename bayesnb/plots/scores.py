@@ -28,7 +28,7 @@ _LEAST_ROWS_A_BIN = 10
 
 
 def comparison(result: Comparison, *, figure: Figure | None = None) -> Figure:
-    """The scores of `compare`, each with one standard error to either side."""
+    """Draw the scores that `compare` returned, each with one standard error to either side."""
     if not isinstance(result, Comparison):
         raise InputError(f"This plot takes what compare(X, y) returns, not a {type(result).__name__}.")
     table = result.table
@@ -88,7 +88,7 @@ def reliability(
 
 
 def learning_curves(curves: pd.DataFrame, *, figure: Figure | None = None) -> Figure:
-    """The table of `learning_curves`. An infinite log loss is marked above the panel."""
+    """Draw the scores that `nb.learning_curves` returned. An infinite log loss is marked above the panel."""
     require_table(curves, ["method", "rows", "log_loss", "accuracy"], "learning_curves(X, y)")
     figure, (loss, accuracy) = style.panels(figure, 2, 2.8, sharex=True)
     n_infinite = 0
