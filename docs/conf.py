@@ -9,12 +9,15 @@ release = installed_version(project)
 
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
 exclude_patterns = ["_build"]
-myst_heading_anchors = 3
+myst_heading_anchors = 4
 
 default_role = "literal"  # Docstrings put code between single backticks.
 autodoc_typehints = "none"
 autodoc_member_order = "groupwise"
 napoleon_google_docstring = False
+napoleon_attr_annotations = False
+napoleon_use_param = False  # Parameters that share a description keep one entry.
+smartquotes_action = "De"  # Quoted options must stay fit to paste.
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
@@ -39,5 +42,12 @@ def adapt_for_site(app, name, source):
     source[0] = re.sub(r"\[([^]]+)\]\(\.\./(notebooks)\)", r"\1 (in the repository's `\2/` folder)", text)
 
 
+def skip_foreign(app, what, name, member, skip, options):
+    """scikit-learn adds methods to every estimator, and their docstrings link into its own manual."""
+    function = getattr(member, "fget", member)
+    return True if str(getattr(function, "__module__", "")).startswith("sklearn") else None
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", skip_foreign)
     app.connect("source-read", adapt_for_site)

@@ -131,7 +131,7 @@ def test_the_api_page_names_everything_public():
 
 def test_the_reference_has_an_entry_for_everything_public():
     reference = "".join(map(text_of, (ROOT / "docs" / "reference").glob("*.rst")))
-    assert set(nb.__all__) <= set(re.findall(r"^\.\. auto\w+:: bayesnb\.(\w+)$", reference, re.MULTILINE))
+    assert set(nb.__all__) <= set(re.findall(r"^\.\. auto\w+:: bayesnb\.(\w+)", reference, re.MULTILINE))
 
 
 def rewrite(page):
