@@ -13,14 +13,25 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import numpyro.distributions as dist
 import pandas as pd
 from workloads import gaussian
 
 import bayesnb as nb
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from sbc import Heavy
 from sites import Sites
+
+
+class Heavy(nb.CustomFamily):
+    name = "heavy"
+
+    def priors(self, values):
+        return {"loc": dist.Normal(0.0, 2.0), "scale": dist.LogNormal(0.0, 0.4)}
+
+    @staticmethod
+    def distribution(loc, scale):
+        return dist.StudentT(3, loc, scale)
 
 
 def examples():

@@ -9,6 +9,9 @@ import numpy as np
 
 from bayesnb.backend.deferred import HANDLERS, is_of_jax, jax
 
+# For code that takes longer to compile than to run, on a CPU.
+QUICK_TO_COMPILE = {"xla_backend_optimization_level": 1}
+
 
 def kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compiled if its first argument, or the first field of that, lies on a device."""

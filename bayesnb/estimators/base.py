@@ -109,6 +109,7 @@ class Classifier[P: Predictor](PerRowMixin, DecisionMixin, ClassifierMixin, Base
         return self._predict(X, in_blocks)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`, which stays finite where that would round to zero."""
         return self._predict(X, functools.partial(probabilities, log=True))
 
     def predict_proba(self, X: Any) -> np.ndarray:

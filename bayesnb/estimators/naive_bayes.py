@@ -41,9 +41,9 @@ class NaiveBayes(InspectableClassifier):
         None infers each column's family. A family applies to every column. A mapping sets some columns
         and infers the rest. A family is a name, "drop", or an object such as `Gaussian(prior=...)`.
     concentration
-        The Dirichlet concentration of the classes and of each family that sets none itself. By default
-        it is 2, and 1.1 for words. "auto" chooses it for each column by the evidence, and a NumPyro
-        distribution has it learned.
+        The Dirichlet concentration of the classes and of each family that sets none itself. By default each
+        table shrinks towards its pooled frequencies, as far as the evidence favours. A number is the textbook's
+        uniform prior, "auto" chooses that number by the evidence, and a NumPyro distribution has it learned.
     class_prior
         A mapping from label to probability, or "uniform", which fixes the class probabilities.
     class_concentration

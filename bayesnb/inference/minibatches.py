@@ -4,7 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, PerRow, namespace, pad_rows
+from bayesnb.backend.arrays import Array, PerRow
 from bayesnb.backend.deferred import jax
 from bayesnb.backend.sparse import Entries
 from bayesnb.conjugate.factor import Name
@@ -59,24 +59,26 @@ def _with_rows(target: Any, rows: dict[Name, Any]) -> Target:
 
 
 def _dealt(cells: Any, weight: PerRow, count: int) -> tuple[Any, Array]:
-    """In turn, as cards are, so that a sorted table gives batches that are alike."""
+    """Shuffled, so that the batches are alike however the table is sorted. Places to spare have no weight."""
     length = -(-len(weight) // count)
+    order = np.random.default_rng(0).permutation(count * length).reshape(count, length)
 
     def deal(part: Any) -> Any:
-        if isinstance(part, Entries):
-            return _dealt_entries(part, count, length)
-        padding = [(0, count * length - len(part))] + [(0, 0)] * (part.ndim - 1)
-        return namespace(part).pad(part, padding, mode="edge").reshape(length, count, *part.shape[1:]).swapaxes(0, 1)
+        return _dealt_entries(part, order) if isinstance(part, Entries) else part[order % len(weight)]
 
     dealt = jax.tree.map(deal, cells, is_leaf=lambda part: isinstance(part, Entries))
-    return dealt, count * deal(pad_rows(weight, count * length))
+    return dealt, count * deal(weight) * (order < len(weight))
 
 
-def _dealt_entries(entries: Entries, count: int, length: int) -> Entries:
+def _dealt_entries(entries: Entries, order: Array) -> Entries:
     data, row, indices = (np.asarray(part)[np.asarray(entries.data) != 0] for part in entries[:3])
-    order, sizes = np.argsort(row % count, kind="stable"), np.bincount(row % count, minlength=count)
+    batch, row = np.divmod(np.argsort(order, axis=None)[row], order.shape[1])
+    by_batch, sizes = np.argsort(batch, kind="stable"), np.bincount(batch, minlength=len(order))
     is_filled = np.arange(sizes.max()) < sizes[:, None]
-    parts = [np.zeros(is_filled.shape, part.dtype) for part in (data, row, indices)]
-    for dealt, part in zip(parts, (data, row // count, indices), strict=True):
-        dealt[is_filled] = part[order]
-    return Entries(*parts, np.zeros((count, length, entries.shape[1], 0)))  # type: ignore[call-arg]
+
+    def dealt(part: Array) -> Array:
+        result = np.zeros(is_filled.shape, part.dtype)
+        result[is_filled] = part[by_batch]
+        return result
+
+    return Entries(dealt(data), dealt(row), dealt(indices), np.zeros((*order.shape, entries.shape[1], 0)))

@@ -13,6 +13,7 @@ from tqdm import tqdm
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.deferred import jax, jnp, numpyro
 from bayesnb.backend.device import Device
+from bayesnb.backend.kernels import QUICK_TO_COMPILE
 from bayesnb.backend.randomness import Randomness
 from bayesnb.backend.threads import core_count, in_threads
 from bayesnb.conjugate.factor import Name, Parameters
@@ -204,7 +205,7 @@ def _compiled(shape: _Shape, structure: Any, sizes: tuple[Any, ...], is_small: b
     """Each shape of model has a function of its own, whose compilation goes when the function does."""
     # Imported during the first trace, NumPyro would change JAX's cache key, and the second call would compile again.
     _ = numpyro.infer
-    options = {"xla_backend_optimization_level": 1} if is_small else None
+    options = QUICK_TO_COMPILE if is_small else None
     return jax.jit(functools.partial(advance_chains, shape=shape), compiler_options=options)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.deferred import HANDLERS, jax, jnp, numpyro
+from bayesnb.backend.kernels import QUICK_TO_COMPILE
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.errors import ConvergenceWarning, warn
@@ -22,12 +23,13 @@ from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.target import Plan, Target
 
 _PARTICLES = 4
+_SMALL_WORK = 2**16
 # Each round is longer than the last, and its result is the average over its steps.
 _ROUNDS = [int(150 * 1.4**turn) for turn in range(13)]
 # It has settled when a round moves the means and standard deviations by less than these shares of the latter.
 _TYPICAL_CHANGE, _LARGEST_CHANGE = 0.025, 0.15
 # Up to so many coordinates get a full covariance. With more, importance weights degenerate however good the guide.
-_FULL_RANK = 100
+_FULL_RANK, _LOW_RANK = 100, 16
 # Pareto's k̂ takes so many passes over all the rows, if together they read no more numbers than this.
 _WEIGHED_DRAWS, _WEIGHED_WORK = 4000, 2e9
 
@@ -41,7 +43,8 @@ def approximate(plan: Plan, sampler: Sampler) -> tuple[dict[str, Parameters], Ap
         return plan.restore(np.zeros((count, 0)), randomness), Approximation("none", 0, True, 0.0, np.nan, 0.0)
     with device.scope(), HANDLERS:
         batches, guide = jax.device_put(Minibatches.of(target)), _guide_for(target)
-        engine = _engine(guide, target.dimension, device.precision, jax.tree.structure(batches))
+        is_small = target.work < _SMALL_WORK and not device.accelerated
+        engine = _engine(guide, target.dimension, is_small, device.precision, jax.tree.structure(batches))
         state, last, steps = engine.start._replace(rng_key=randomness.key()), engine.start_at, 0
         for length in _ROUNDS:
             state, now = engine.advance(state, batches, last.mean, length)
@@ -63,9 +66,9 @@ def approximate(plan: Plan, sampler: Sampler) -> tuple[dict[str, Parameters], Ap
 
 
 def _guide_for(target: Target) -> str:
-    if not target.is_standard and target.dimension <= _FULL_RANK:
-        return "AutoMultivariateNormal"
-    return "AutoDiagonalNormal" if target.unlabelled is None else "AutoLowRankMultivariateNormal"
+    if target.is_standard:
+        return "AutoDiagonalNormal"
+    return "AutoMultivariateNormal" if target.dimension <= _FULL_RANK else "AutoLowRankMultivariateNormal"
 
 
 class _Round(NamedTuple):
@@ -107,9 +110,9 @@ class _PathLoss:
 
 
 @functools.lru_cache(4)
-def _engine(kind: str, dimension: int, *_: object) -> _Engine:
+def _engine(kind: str, dimension: int, is_small: bool, *_: object) -> _Engine:
     autoguide, model = numpyro.infer.autoguide, functools.partial(_model, dimension)
-    options = {"rank": min(dimension // 2, 32)} if "LowRank" in kind else {}
+    options = {"rank": _LOW_RANK} if "LowRank" in kind else {}
     zero = numpyro.infer.init_to_value(values={"z": jnp.zeros(dimension)})
     guide = getattr(autoguide, kind)(model, init_loc_fn=zero, init_scale=0.7, **options)
     optimiser = numpyro.optim.Adam(lambda step: 0.03 * jnp.minimum((step + 1) / 20, (1 + step / 200) ** -0.5))
@@ -159,6 +162,7 @@ def _engine(kind: str, dimension: int, *_: object) -> _Engine:
         z = draw(params, key, _WEIGHED_DRAWS)
         return -jax.lax.map(potential, z) - _posterior(guide, params).log_prob(z)
 
+    jit = functools.partial(jax.jit, compiler_options=QUICK_TO_COMPILE if is_small else None)
     start = svi.init(jax.random.key(0))
     start_at = _Round({}, np.zeros(dimension), np.ones(dimension), np.zeros(()))
-    return _Engine(start, start_at, jax.jit(advance), jax.jit(draw, static_argnums=2), jax.jit(log_weights))
+    return _Engine(start, start_at, jit(advance), jit(draw, static_argnums=2), jit(log_weights))

@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, ClassByCell, log, ratio
+from bayesnb.backend.arrays import Array, ClassByCell, log, ratio, special
 from bayesnb.backend.deferred import jnp
+from bayesnb.conjugate.factor import Parameters
 from bayesnb.conjugate.sticks import Sticks
 from bayesnb.pooling.directions import curvature
 from bayesnb.pooling.variation import GUIDE_ROUNDS, Effects, Point, scale_at
 
 if TYPE_CHECKING:
     from bayesnb.pooling.tilts import Tilted, Tilts
+
+_LEAST_ANGLE = 1e-9
 
 
 class TiltChart(NamedTuple):
@@ -64,12 +67,21 @@ class TiltChart(NamedTuple):
     def dimension(self) -> int:
         return self.prior.dimension
 
+    def _scales(self, z: Array) -> tuple[Parameters, Array]:
+        """The data often tell how far the groups differ in all, but not by which scale. So these are polar."""
+        mean = self.prior.mean_sd
+        radius, log_jacobian = scale_at(z[: mean.size], mean)
+        if self.prior.mean_class_sd is None:
+            return {"group_sd": radius}, log_jacobian
+        z = z[mean.size :].reshape(mean.shape)
+        own, by_class = (jnp.sin(np.pi / 2 * special(z).ndtr(side * z) + _LEAST_ANGLE) for side in (1, -1))
+        sites = {"group_sd": radius * own, "class_sd": radius * by_class}
+        return sites, log_jacobian + (jnp.log(radius) - z**2 / 2).sum()
+
     def at(self, z: Array) -> Point:
         prior, (alpha, tables) = self.prior, self.prior.shared
-        sites, log_jacobian = {}, np.zeros(())
-        for key, mean in prior.scales.items():
-            sites[key], of_scale = scale_at(z[: mean.size], mean)
-            z, log_jacobian = z[mean.size :], log_jacobian + of_scale
+        sites, log_jacobian = self._scales(z[: (used := len(prior.scales) * prior.mean_sd.size)])
+        z = z[used:]
 
         # Rows of one group and class share their departure from the tilted table, and so count for less.
         kept = jnp.ones_like(self.totals)

@@ -2,8 +2,7 @@
 
 from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
-from bayesnb.backend.arrays import Array, namespace
-from bayesnb.backend.deferred import jax
+from bayesnb.backend.arrays import Array, namespace, special
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.factor import Name, Parameters
 
@@ -11,6 +10,8 @@ from bayesnb.conjugate.factor import Name, Parameters
 NEW = -1
 # Rounds of EM for the rough fit on which a chart is centred.
 GUIDE_ROUNDS = 30
+# As a share of its prior mean. It keeps the concentration of a group's table finite.
+_LEAST_SCALE = 1e-6
 
 
 @runtime_checkable
@@ -84,9 +85,13 @@ class Effects(NamedTuple):
 
 
 def scale_at(z: Array, mean: Array) -> tuple[Array, Array]:
-    """An exponential variable and its log Jacobian. Under a logarithm its right tail would be a wall."""
+    """An exponential variable and its log Jacobian, by the map under which its prior is standard normal.
+
+    Under a logarithm it would have a long tail towards zero and a wall on the other side.
+    """
     z = z.reshape(mean.shape)
-    return mean * jax.nn.softplus(z), jax.nn.log_sigmoid(z).sum()
+    standard = -special(z).log_ndtr(-z)
+    return mean * (standard + _LEAST_SCALE), (standard - z**2 / 2).sum()
 
 
 def exponential_log_prob(sd: Array, mean: Array) -> Array:
