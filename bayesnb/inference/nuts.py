@@ -160,13 +160,22 @@ def _run_chains(
     )
     cancelled = threading.Event()
 
+    def placed(index: int) -> tuple[Target, _Chain]:
+        return jax.device_put(
+            (target, _Chain(*(part[groups[index]] for part in starts))), processors[index % len(processors)]
+        )
+
+    # The allocator keeps a compiler's memory for each thread that it ran in, so it runs in this one.
+    with device.scope(processors[0]):
+        advance(*placed(0), 0, 0, accept)
+
     def run(index: int) -> dict[str, Array]:
         members, segments = groups[index], []
         processor = processors[index % len(processors)]
         with device.scope(processor):
-            on_device, chain = jax.device_put((target, _Chain(*(part[members] for part in starts))), processor)
+            on_device, chain = placed(index)
             chain, _ = jax.block_until_ready(advance(on_device, chain, 0, shape.warmup, accept))
-            if not shape.learn_mass and dimension > _RESONANT:
+            if target.is_round and dimension > _RESONANT:
                 chain = chain._replace(step_size=jax.device_put(_off_resonance(np.asarray(chain.step_size)), processor))
             report(len(members) * shape.warmup)
             for done in range(0, sampler.draws, shape.segment):
@@ -191,9 +200,10 @@ def _off_resonance(step_size: Array) -> Array:
     """In a standard normal, NUTS sees a U-turn between a half and a whole orbit.
 
     If one doubling falls just short of the half, each later one just passes a whole, and the tree grows to its limit.
+    Just past the half, it takes the same number of steps as further on, and the draws' spread mixes best.
     """
     steps = 2 ** np.ceil(np.log2(0.93 * np.pi / step_size + 1)) - 1
-    return np.clip(step_size, 1.05 * np.pi / steps, 1.7 * np.pi / steps)
+    return np.clip(step_size, 1.05 * np.pi / steps, 1.1 * np.pi / steps)
 
 
 def _join(parts: list[dict[str, Array]], axis: int) -> dict[str, Array]:

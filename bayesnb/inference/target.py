@@ -55,6 +55,11 @@ class Target(NamedTuple):
         """Whether the charts are those of the posterior itself."""
         return self.is_conjugate and self.unlabelled is None
 
+    @property
+    def is_round(self) -> bool:
+        """Whether the charts leave at most each coordinate's scale to be learned."""
+        return self.unlabelled is None and not any(isinstance(chart, Laplace) for chart in self.charts.values())
+
     def split(self, z: Array) -> dict[Name, Array]:
         pieces, used = {}, 0
         for name in sorted(self.charts):
