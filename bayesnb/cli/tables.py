@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from bayesnb.data.foreign import STR
 from bayesnb.errors import CONTROL, visible, warn
 
 # A spreadsheet runs such a cell as a formula, unless it is a number or only signs.
@@ -32,7 +33,7 @@ def write_json(table: pd.DataFrame, stream: BinaryIO) -> None:
 
 
 def _cells(column: pd.Series) -> pa.Array:
-    return pa.array(column) if column.dtype.kind in "biuf" else _as_inert_text(pa.array(column.astype("str")))
+    return pa.array(column) if column.dtype.kind in "biuf" else _as_inert_text(pa.array(column.astype(STR)))
 
 
 def _as_inert_text(cells: pa.Array) -> pa.Array:

@@ -10,6 +10,9 @@ import pyarrow as pa
 
 from bayesnb.errors import InputError
 
+# What pandas 3 calls "str". In pandas 2 that name gives objects, and turns a gap into the word "nan".
+STR = pd.StringDtype("pyarrow_numpy") if pd.__version__.startswith("2.2.") else pd.StringDtype("pyarrow", np.nan)
+
 
 def in_pandas(given: Any) -> Any:
     """A table or column of Polars, Arrow or the like as one of pandas. Anything else stays as it is."""
@@ -27,7 +30,7 @@ def plainly_typed[Data: (pd.Series, pd.DataFrame)](data: Data) -> Data:
         return pd.concat([plainly_typed(column) for _, column in data.items()], axis=1).set_axis(data.columns, axis=1)
     if isinstance(data.dtype, np.dtype):
         return data.astype(data.dtype.newbyteorder("="))
-    return pd.Series(pa.array(data).cast(pa.large_string()), data.index, "str", data.name)
+    return pd.Series(pa.array(data).cast(pa.large_string()), data.index, STR, data.name)
 
 
 def _is_exotic(dtype: Any) -> bool:

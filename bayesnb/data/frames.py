@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesnb.backend.arrays import Array
+from bayesnb.data.foreign import STR
 from bayesnb.data.table import Table
 from bayesnb.encoding.source import Reader
 
@@ -23,7 +24,7 @@ def parse_numbers(distinct: pd.Index) -> Array:
     """Each value as a float, and NaN if it is not a number."""
     if distinct.dtype.kind in "mMc":
         return np.full(len(distinct), np.nan)
-    values = distinct if distinct.dtype == "str" else distinct.astype(object)
+    values = distinct if distinct.dtype == STR else distinct.astype(object)
     parsed = pd.to_numeric(values, errors="coerce")
     return np.full(len(distinct), np.nan) if parsed.dtype.kind == "c" else parsed.to_numpy(float, na_value=np.nan)
 

@@ -20,7 +20,7 @@ from bayesnb.backend.executor import ON_HOST, Executor
 from bayesnb.backend.kernels import kernel
 from bayesnb.backend.threads import blocks_within, in_threads, workers_for
 from bayesnb.data import dates
-from bayesnb.data.foreign import encode_strings, whole_characters
+from bayesnb.data.foreign import STR, encode_strings, whole_characters
 from bayesnb.encoding.source import Coded, Column, Reader, Support
 from bayesnb.errors import InputError
 from bayesnb.limits import MAX_MAGNITUDE
@@ -197,7 +197,7 @@ class Table(ABC):
 
     def _date_texts(self, column: Column) -> tuple[Array, pd.Index]:
         codes, distinct = self.factorised(self.position_of[column])
-        return codes, distinct.astype("str").str.strip()
+        return codes, distinct.astype(STR).str.strip()
 
     def is_day_first(self, column: Column) -> bool | None:
         if self.series(self.position_of[column]).dtype.kind == "M":
@@ -224,7 +224,7 @@ class Table(ABC):
 
     def strings(self, column: Column) -> Any:
         with whole_characters(f"Column {column!r}"):
-            strings = pa.array(self.series(self.position_of[column]).astype("str"), pa.large_string())
+            strings = pa.array(self.series(self.position_of[column]).astype(STR), pa.large_string())
         return strings.combine_chunks() if isinstance(strings, pa.ChunkedArray) else strings
 
 

@@ -12,6 +12,7 @@ from scipy import sparse
 from bayesnb.backend.arrays import Array
 from bayesnb.backend.sparse import Sparse
 from bayesnb.encoding.source import Strings
+from bayesnb.encoding.unicode import normalise
 from bayesnb.errors import InputError
 
 # Scripts that are written without spaces between words.
@@ -75,7 +76,7 @@ def _by_user(tokenizer: Callable[[str], Iterable[str]], strings: Strings) -> Tok
 
 def _characters(strings: Strings) -> Tokens:
     """In lower case, with one space for any white space."""
-    plain = pc.utf8_lower(pc.utf8_normalize(strings.fill_null(""), "NFKC"))
+    plain = pc.utf8_lower(normalise(strings.fill_null(""), "NFKC"))
     plain = pc.utf8_trim_whitespace(pc.replace_substring_regex(plain, r"\s+", " "))
     encoded = pa.array(np.frombuffer("".join(plain.to_pylist()).encode("utf-32-le"), np.uint32)).dictionary_encode()
     characters = pa.array(map(chr, encoded.dictionary.to_pylist()), pa.large_string())
@@ -109,9 +110,7 @@ def _encode(lists: pa.LargeListArray) -> Tokens:
 
 
 def _split_words(pieces: Strings) -> pa.LargeListArray:
-    if not pc.all(pc.string_is_ascii(pieces)).as_py():
-        pieces = pc.utf8_normalize(pieces, "NFKC")
-    pieces = pc.utf8_lower(pieces)
+    pieces = pc.utf8_lower(normalise(pieces, "NFKC"))
     is_mixed = pc.invert(pc.ascii_is_alnum(pieces))
     # Split at its apostrophe, a negation would lose its meaning.
     spaced = pc.replace_substring_regex(pieces.filter(is_mixed), r"n['’]t\b", "nt")

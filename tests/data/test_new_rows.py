@@ -81,7 +81,7 @@ def test_a_word_that_a_row_lacks_is_absent(bag, family, tmp_path):
 
 def test_flags_among_other_findings():
     rows = [{"size": len(words) + 0.5} | dict.fromkeys(words, True) for words in DOCUMENTS]
-    table = pd.DataFrame(rows).astype(object).fillna(False).infer_objects()
+    table = pd.DataFrame(rows).notna().assign(size=[row["size"] for row in rows])
     model = nb.NaiveBayes().fit(rows, KINDS)
     assert_allclose(model.predict_proba(rows[0]), nb.NaiveBayes().fit(table, KINDS).predict_proba(table[:1]))
 
@@ -168,7 +168,7 @@ HALF = "ab\ud83d"
 @pytest.mark.parametrize(
     ("table", "y", "features", "where"),
     [
-        ([HALF, "c"], [0, 1], None, "X"),
+        ([HALF, "c"], [0, 1], None, "(X|Column 0)"),
         ([{HALF: 1}, {"c": 1}], [0, 1], None, "X"),
         (pd.DataFrame({"a": [HALF, "c"]}, dtype=object), [0, 1], None, "Column 'a'"),
         (pd.DataFrame({"a": [HALF, "c"]}, dtype=object), [0, 1], "text", "Column 'a'"),

@@ -10,8 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bayesnb.data.foreign import STR
+from bayesnb.encoding.unicode import normalise
+
 # Text that may hold anything, and text that the file declares to be no more than text.
-TEXT, DECLARED_TEXT = pd.StringDtype("pyarrow", na_value=np.nan), pd.StringDtype("pyarrow")
+TEXT, DECLARED_TEXT = STR, pd.StringDtype("pyarrow")
 _SAMPLE_SIZE = 1000
 _LISTED = 8
 _short = reprlib.Repr(maxstring=60)
@@ -35,7 +38,7 @@ def _tidy_chunk(chunk: pa.Array) -> pa.Array:
     # Bytes outside ASCII are negative as int8, so one minimum tells which steps can be skipped.
     lowest_byte = np.frombuffer(chunk.buffers()[2] or b"", np.int8).min(initial=127)
     if lowest_byte < 0:
-        chunk = pc.utf8_normalize(pc.replace_substring(chunk, "\N{NO-BREAK SPACE}", " "), "NFC")
+        chunk = normalise(pc.replace_substring(chunk, "\N{NO-BREAK SPACE}", " "), "NFC")
     if lowest_byte <= ord(" "):
         chunk = pc.utf8_trim_whitespace(chunk)
     is_empty = pc.equal(pc.binary_length(chunk), 0)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from bayesnb.data.files.cells import Cells, listed, matches, quoted, tidy
+from bayesnb.data.files.cells import TEXT, Cells, listed, matches, quoted, tidy
 from bayesnb.data.files.header import SEARCHED_ROWS, HeaderSearch, Rows
 from bayesnb.data.files.limits import MAX_BYTES, check_shape
 from bayesnb.data.files.numeric import NUMBER, USUAL_GAP
@@ -126,4 +126,4 @@ def _parse(text: bytes, separator: str, names: list[str], start: int) -> pd.Data
             )
     if short := [number for number, row in rows.items() if len(row) < width and "".join(row).strip()]:
         warn(f"Row {listed(short)}: fewer than {width} cells. The last ones were read as empty.")
-    return pd.DataFrame([(row + [""] * width)[:width] for row in rows.values()], columns=names, dtype="str")
+    return pd.DataFrame([(row + [""] * width)[:width] for row in rows.values()], columns=names, dtype=TEXT)

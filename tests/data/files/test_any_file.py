@@ -7,6 +7,7 @@ import io
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from text_columns import dtype_name
 
 from bayesnb.data.files import read_table
 from bayesnb.errors import InputError
@@ -41,7 +42,7 @@ def check_outcome(path, target, **options):
         assert len(frame) > 0
         assert frame.columns.is_unique
         assert target is None or target in frame
-        assert {str(dtype) for dtype in frame.dtypes} <= {"int64", "float64", "str", "bool", "boolean"}
+        assert set(map(dtype_name, frame.dtypes)) <= {"int64", "float64", "str", "bool", "boolean"}
 
 
 @seeded

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
+from text_columns import as_read, dtype_name
 
 from bayesnb.data.files import column_kinds, read_table
 from bayesnb.errors import InputError, Notice
@@ -42,17 +43,17 @@ NOON = datetime.datetime(2024, 1, 2, 12, tzinfo=datetime.UTC)
 def test_parquet_column(tmp_path, cells, dtype, first):
     pq.write_table(pa.table({"x": cells, "comma": ["1,5", "2,5"]}), tmp_path / "t")
     column = read_table(tmp_path / "t")["x"]
-    assert (str(column.dtype), column[0], column.isna().sum()) == (dtype, first, cells.null_count)
+    assert (dtype_name(column.dtype), column[0], column.isna().sum()) == (dtype, first, cells.null_count)
 
 
 def test_parquet_keeps_pandas_categoricals_of_numbers_and_every_row(saved):
     frame = pd.DataFrame({"name": ["a", None, "c", "Total"], "branch": pd.Categorical([101, 102, 101, 304])})
-    assert_frame_equal(read_table(saved(frame.to_parquet())), frame)
+    assert_frame_equal(read_table(saved(frame.to_parquet())), as_read(frame))
 
 
 def test_tickets_among_which_are_many_words_stay_strings(saved):
     tickets = [f"{'PC ' * (n % 3 == 0)}{n}" for n in range(100)]
-    assert read_table(saved(pd.DataFrame({"x": tickets}).to_parquet()))["x"].dtype == "str"
+    assert dtype_name(read_table(saved(pd.DataFrame({"x": tickets}).to_parquet()))["x"].dtype) == "str"
 
 
 def test_many_numerals_are_announced_and_can_be_read_as_numbers(saved):
@@ -133,7 +134,7 @@ def test_arff(saved, line_end):
         "day": pd.to_datetime(["2024-01-02 12:00", None]),
         "seen": pd.to_datetime(["2024-01-02", None]),
     }
-    assert_frame_equal(read_table(saved(ARFF.replace("\n", line_end)), "Code"), pd.DataFrame(expected))
+    assert_frame_equal(read_table(saved(ARFF.replace("\n", line_end)), "Code"), as_read(pd.DataFrame(expected)))
 
 
 def test_sparse_arff_leaves_out_zeros_and_first_levels(saved):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal, assert_series_equal
+from text_columns import as_read, dtype_name
 
 from bayesnb.data.files import column_kinds, read_table
 from bayesnb.errors import InputError, Notice
@@ -23,7 +24,7 @@ def read_column(saved):
 
 
 def assert_holds(column, values):
-    assert_series_equal(column, pd.Series(values, name="x"), check_exact=True)
+    assert_series_equal(column, as_read(pd.Series(values, name="x")), check_exact=True)
 
 
 @pytest.mark.parametrize(
@@ -102,7 +103,7 @@ def test_one_row_is_read_as_at_fitting(saved):
     assert kinds == {"Zip code": "label", "Region": "string", "Mass": "number", "Member": "boolean"}
     path = saved("member;ID;mass;other;region;ZIP_CODE\n1;010;2,5;1,000;NA;007\n")
     expected = {"Zip code": "007", "Region": "NA", "Mass": 2.5, "Member": True, "id": "010"}
-    assert_frame_equal(read_table(path, columns=kinds | {"id": None}), pd.DataFrame([expected]))
+    assert_frame_equal(read_table(path, columns=kinds | {"id": None}), as_read(pd.DataFrame([expected])))
 
 
 def test_kinds_of_a_frame_made_in_python():
@@ -113,7 +114,7 @@ def test_kinds_of_a_frame_made_in_python():
 def test_a_kind_overrides_what_a_column_holds(read_column):
     assert_holds(read_column(["007", "010"], columns={"x": "number"}), [7, 10])
     assert_holds(read_column(["NA"], columns={"x": "number"}), [np.nan])
-    assert read_column([""], columns={"x": "string"}).dtype == "str"
+    assert dtype_name(read_column([""], columns={"x": "string"}).dtype) == "str"
 
 
 @pytest.mark.parametrize(("kind", "belongs"), [("number", "a number"), ("boolean", "true or false")])
@@ -130,7 +131,7 @@ def test_stored_types_give_way_to_the_kinds(workbook, saved):
         workbook(Sheet=[list(stored), list(stored.values())]),
         saved(pd.DataFrame([stored]).to_parquet()),
     ):
-        assert_frame_equal(read_table(path, columns=kinds), expected)
+        assert_frame_equal(read_table(path, columns=kinds), as_read(expected))
 
 
 def test_error_in_a_workbook_is_announced(workbook):

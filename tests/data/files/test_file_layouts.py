@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
+from text_columns import as_read
 
 from bayesnb.data.files import limits, read_table
 from bayesnb.errors import InputError, Notice
@@ -23,7 +24,7 @@ ROWS = [
     ["Max", 31.25, 4, "dog"],
     ["Kit", 3.0, 3, "cat"],
 ]
-EXPECTED = pd.DataFrame(ROWS[1:], columns=ROWS[0])
+EXPECTED = as_read(pd.DataFrame(ROWS[1:], columns=ROWS[0]))
 CSV = EXPECTED.to_csv(index=False, lineterminator="\n")
 HEADER, BODY = CSV.split("\n", 1)
 
