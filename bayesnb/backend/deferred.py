@@ -24,23 +24,26 @@ class _Deferred:
 
 @functools.cache
 def _load(name: str) -> ModuleType:
-    """Import a module, and mend what an earlier import of ArviZ may have done to NumPyro.
-
-    ArviZ registers JAX and NumPyro as lazy modules. After that, `import numpyro.distributions` runs the
-    subpackage twice, and the second copy lacks submodules that `numpyro.factor` looks up.
-    """
-    package = name.partition(".")[0]
     # NumPyro imports this, which complains in any notebook that lacks ipywidgets.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "IProgress not found")
         importlib.import_module("tqdm.auto")
+    _repair_lazy_import(name.partition(".")[0])
+    return importlib.import_module(name)
+
+
+def _repair_lazy_import(package: str) -> None:
+    """Mend what an earlier import of ArviZ may have done to NumPyro. A test fails once this can go.
+
+    ArviZ registers JAX and NumPyro as lazy modules. On Python 3.12 and early 3.13, `import numpyro.distributions`
+    then runs the subpackage twice, and the second copy lacks submodules that `numpyro.factor` looks up.
+    """
     # Reading any attribute makes a lazy module load.
     hasattr(importlib.import_module(package), "__file__")
     for full_name, module in list(sys.modules.items()):
         parent, _, child = full_name.rpartition(".")
         if parent == f"{package}.distributions":
             vars(sys.modules[parent]).setdefault(child, module)
-    return importlib.import_module(name)
 
 
 if TYPE_CHECKING:

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import arviz as az
 import numpy as np
@@ -280,3 +282,20 @@ def test_an_improper_prior_has_no_prior_group():
 def test_nuts_works_after_arviz_has_made_numpyro_lazy(imports):
     fit = "import bayesnb as nb; nb.NaiveBayes('nuts').fit(*nb.datasets.load_playtennis())"
     subprocess.run([sys.executable, "-c", f"import {imports}; {fit}"], check=True)
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="Python mended the fault in the course of 3.13")
+def test_the_lazy_import_still_breaks_numpyro_until_we_repair_it():
+    script = """
+import arviz, numpyro.distributions as theirs
+print(hasattr(theirs, "distribution"))
+from bayesnb.backend.deferred import numpyro
+numpyro.factor("site", 0.0)
+"""
+    run = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True)
+    assert run.stdout.strip() == "False", "ArviZ no longer breaks NumPyro. Delete deferred._repair_lazy_import."
+
+
+def test_a_python_that_needs_the_repair_is_still_supported():
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert project["requires-python"] in (">=3.12", ">=3.13"), "Delete deferred._repair_lazy_import and its tests."
