@@ -26,7 +26,8 @@ def test_scores_are_scikit_learns(data, auc, request):
     assert row.accuracy == pytest.approx(is_right.mean())
     assert row.accuracy_se == pytest.approx(is_right.sem())
     assert row.log_loss == pytest.approx(-np.log(proba[np.arange(len(y)), result.outcome]).mean())
-    assert row.brier == pytest.approx(metrics.brier_score_loss(y, proba))
+    briers = [metrics.brier_score_loss(y == label, proba[:, index]) for index, label in enumerate(result.classes)]
+    assert row.brier == pytest.approx(briers[1] if len(briers) == 2 else sum(briers))
     assert row.roc_auc == pytest.approx(cross_val_score(nb.NaiveBayes(), X, y, cv=FOLDS, scoring=auc).mean(), abs=1e-3)
     by_bin = pd.Series(proba.max(axis=1) - is_right).groupby(np.minimum(proba.max(axis=1) * 10 // 1, 9))
     assert row.calibration_error == pytest.approx(by_bin.sum().abs().sum() / len(y))
