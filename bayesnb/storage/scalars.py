@@ -30,8 +30,8 @@ def _as_text(value: object) -> list[Any]:
 
 
 def _moment(value: dt.datetime) -> list[Any]:
-    """ISO 8601 keeps the offset but not the name of a time zone."""
-    return [value.isoformat(), value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None]
+    """ISO 8601 keeps the offset but not the name of a time zone. pandas 2 has pytz's zones, which say `zone`."""
+    return [value.isoformat(), getattr(value.tzinfo, "key", None) or getattr(value.tzinfo, "zone", None)]
 
 
 def _in_zone[Moment: dt.datetime](moment: Moment, zone: str | None) -> Moment:
