@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesnb.calibration.arrays import Floats, Ints, Rows, as_outputs
+from bayesnb.calibration.densities import CERTAIN
 
 
 class Tabled(ABC):
@@ -139,7 +140,7 @@ class Words(Free):
         shorter = length * np.log1p(-np.minimum(length * rows.held / self._totals[rows.label], 0.5))
         change = np.bincount(row, words.data * lost, len(rows.label)) - shorter
         own = as_outputs((rows.label == np.arange(len(self._totals))[:, None]) * change)
-        return ((words @ self._log_probs).T + own) / _damping(length)
+        return (((words @ self._log_probs).T + own) / _damping(length)).clip(-CERTAIN, CERTAIN)
 
     def variance(self, rows: Rows) -> Floats:
         words, _, length = self._known(rows, np.zeros(len(rows.label)))

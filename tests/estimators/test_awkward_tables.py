@@ -74,3 +74,8 @@ def test_probabilities_or_a_clear_error(method, problem):
             assert np.isfinite(model.log_evidence_)
         assert_probabilities(model.predict_proba(new))
         assert_probabilities(model.sample_proba(new).to_numpy())
+
+
+def test_word_counts_beyond_single_precision():
+    model = nb.CalibratedNaiveBayes(features="multinomial").fit([[1e99, 0], [0, 1e99]] * 2, list("ABAB"))
+    assert model.predict([[1e99, 0], [0, 1e99]]).tolist() == ["A", "B"]
