@@ -15,9 +15,19 @@ each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path
 def test_notebook_is_saved_with_small_clean_outputs(path):
     cells = [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in cells] == list(range(1, len(cells) + 1))
-    assert not [output for cell in cells for output in cell.outputs if output.get("name") == "stderr"]
+    outputs = [output for cell in cells for output in cell.outputs]
+    assert not [output for output in outputs if output.get("name") == "stderr" or output.output_type == "error"]
     assert not re.search(r"site-packages|ipykernel_\d", path.read_text(encoding="utf-8"))
     assert path.stat().st_size < 400_000
+
+
+@each_notebook
+def test_links_lead_somewhere_and_the_first_notebook_lists_the_course(path):
+    prose = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "markdown")
+    links = re.findall(r"\]\((?!http)([^)#]+)", prose)
+    assert [link for link in links if not (path.parent / link).exists()] == []
+    if path == NOTEBOOKS[0]:
+        assert {other.name for other in NOTEBOOKS[1:]} <= set(links)
 
 
 @pytest.mark.slow
