@@ -254,7 +254,7 @@ def test_weighted_rows_with_gaps_get_the_answers_by_hand(table, kind, weights):
     result = nb.evaluate(model, X, Y, sample_weight=COPIES, weights=weights)
     assert result.scores["log_loss"] == pytest.approx(metrics.log_loss(Y, proba, sample_weight=COPIES))
     confusion = metrics.confusion_matrix(Y, model.predict(X), sample_weight=COPIES, normalize="all")
-    assert_allclose(result.confusion / result.confusion.sum(axis=None), confusion, atol=1e-12)
+    assert_allclose(result.confusion / result.confusion.to_numpy().sum(), confusion, atol=1e-12)
 
     # Bayes' rule: of two priors, the ratio is all that tells the posteriors apart.
     even, moved = (model.with_class_prior(prior).predict_proba(X) for prior in ("uniform", ELSEWHERE))
