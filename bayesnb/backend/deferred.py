@@ -35,14 +35,14 @@ def _load(name: str) -> ModuleType:
 def _repair_lazy_import(package: str) -> None:
     """Mend what an earlier import of ArviZ may have done to NumPyro. A test fails once this can go.
 
-    ArviZ registers JAX and NumPyro as lazy modules. On Python 3.12 and early 3.13, `import numpyro.distributions`
-    then runs the subpackage twice, and the second copy lacks submodules that `numpyro.factor` looks up.
+    ArviZ registers JAX and NumPyro as lazy modules. On Python 3.12 and early 3.13, importing a subpackage such as
+    `numpyro.infer` then runs it twice, and the second copy lacks its submodules as attributes.
     """
     # Reading any attribute makes a lazy module load.
     hasattr(importlib.import_module(package), "__file__")
     for full_name, module in list(sys.modules.items()):
         parent, _, child = full_name.rpartition(".")
-        if parent == f"{package}.distributions":
+        if package == "numpyro" and parent.startswith("numpyro.") and parent in sys.modules:
             vars(sys.modules[parent]).setdefault(child, module)
 
 

@@ -278,19 +278,20 @@ def test_an_improper_prior_has_no_prior_group():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("imports", ["arviz", "arviz, jax.numpy, numpyro.distributions"])
+@pytest.mark.parametrize("imports", ["arviz", "arviz, jax.numpy, numpyro.distributions", "arviz, numpyro.infer"])
 def test_nuts_works_after_arviz_has_made_numpyro_lazy(imports):
     fit = "import bayesnb as nb; nb.NaiveBayes('nuts').fit(*nb.datasets.load_playtennis())"
     subprocess.run([sys.executable, "-c", f"import {imports}; {fit}"], check=True)
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="Python mended the fault in the course of 3.13")
-def test_the_lazy_import_still_breaks_numpyro_until_we_repair_it():
-    script = """
-import arviz, numpyro.distributions as theirs
-print(hasattr(theirs, "distribution"))
+@pytest.mark.parametrize(("subpackage", "module"), [("distributions", "distribution"), ("infer", "hmc")])
+def test_the_lazy_import_still_breaks_numpyro_until_we_repair_it(subpackage, module):
+    script = f"""
+import arviz, numpyro.{subpackage} as theirs
+print(hasattr(theirs, "{module}"))
 from bayesnb.backend.deferred import numpyro
-numpyro.factor("site", 0.0)
+numpyro.{subpackage}.{module}
 """
     run = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True)
     assert run.stdout.strip() == "False", "ArviZ no longer breaks NumPyro. Delete deferred._repair_lazy_import."
