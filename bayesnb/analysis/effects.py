@@ -64,8 +64,8 @@ def ranking(fit: Calibrated, prob: float, draws: int | None) -> pd.DataFrame:
     table = pd.DataFrame({"information": median, "lower": lower, "upper": upper}, flat_index(list(information), "term"))
     if blocks := _whole_blocks(fit):
         names = list(fit.inputs.tables.joint.likelihoods)
-        table = pd.concat([table, rank(fit.inputs.tables, prob, draws, [names[block] for block in blocks])])
-        table = table.fillna({"favours": ""})
+        whole = rank(fit.inputs.tables, prob, draws, [names[block] for block in blocks])
+        table = (pd.concat([table, whole]) if len(table) else whole).fillna({"favours": ""})
     return table.sort_values("information", ascending=False, kind="stable")
 
 
