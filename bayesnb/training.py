@@ -40,6 +40,8 @@ class Recipe(NamedTuple):
     tell: Callable[[Sequence[str], int], None]
     unlabelled_weight: float = 1.0
     pool_by: Column | None = None
+    # False for a fold, or the few rows at the start of a learning curve.
+    is_whole: bool = True
 
     def table(self, X: Any) -> Table:
         """Counting is slower than an upload only if it is done many times, as for unlabelled rows."""
@@ -59,8 +61,8 @@ def fit(recipe: Recipe, X: Any, y: Any, sample_weight: Any) -> Fitted[Fit]:
     recipe.assumptions.require_classes(batch.tally.classes)
     lines = batch.schema.notice()
     if batch.tally.by_group:
-        n_rows = batch.tally.class_counts @ batch.tally.scale
-        lines += remarks_on_groups(recipe.pool_by, batch.tally.by_group.labels, n_rows)
+        column, own = batch.tally.by_group
+        lines += remarks_on_groups(column, batch.tally.by_group.labels, own.class_counts @ own.scale, recipe.is_whole)
     _tell(recipe, batch, lines, "Fitting partitions")
     return _learn(recipe, batch, rows=rows)
 

@@ -114,12 +114,14 @@ def time(X, y):
     """Each call as a multiple of `predict_proba` on all the rows. Draws are made afresh for each run."""
     first, second = y.drop_duplicates()[:2]
     amount, gappy = RNG.uniform(1, 9, len(X)), X.mask(RNG.random(X.shape) < 0.3)
+    explained = X if X.shape[1] > 1 else X[:1000]
     calls = {
         "likelihood_ratios": lambda model: model.likelihood_ratios(),
         "scorecard": lambda model: model.scorecard(),
         "with_class_prior": lambda model: model.with_class_prior("uniform"),
         "predict with costs by row": lambda model: model.predict(X, {first: amount, (first, "?"): 1, (second, "?"): 1}),
-        "explain with intervals, 1,000 rows": lambda model: model.explain(X[:1000], prob=0.9),
+        # An explanation has a term for each word, so that of all the texts would pass the limit of 2 GiB.
+        f"explain with intervals, {len(explained):,} rows": lambda model: model.explain(explained, prob=0.9),
         "evaluate": lambda model: nb.evaluate(model, X, y),
         "check": lambda model: model.check(X),
         "score_samples": lambda model: model.score_samples(X),

@@ -4,7 +4,7 @@ Likelihood ratios, score cards, the value of a finding and the check of a batch 
 """
 
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from bayesnb.families.base import Likelihood
 from bayesnb.families.domain import Domain
 from bayesnb.inference.fit import Fit
 from bayesnb.limits import check_array_size
+from bayesnb.model.groups import Groups
 from bayesnb.model.tally import Tally
 from bayesnb.scoring.base import fold_draws
 
@@ -107,6 +108,13 @@ def generative_account(fit: Fit, draws: int | None = None) -> Account:
     bags = [bag_of(fit, name, count) for name, one in likelihoods.items() if name not in domains and one.parts]
     share_draws = (lambda: fit.log_share_draws(count())) if fit.has_posterior else None
     return Account(fit.joint.tally, fit.log_shares, fit.log_shares, profiles, bags, [], share_draws)
+
+
+def with_groups(account: Account, groups: Groups) -> Account:
+    """With the column of groups among the profiles, for its counts alone."""
+    domain = groups.domain._replace(counts=groups.domain.counts * account.tally.scale[:, None])
+    nothing = np.zeros(domain.counts.T.shape)
+    return replace(account, profiles=[*account.profiles, Profile(domain, nothing, lambda: nothing[None])])
 
 
 def bag_of(fit: Fit, name: str, count: Callable[[], int]) -> Bag:

@@ -23,13 +23,14 @@ def arguments_for(joint: Joint, model: Model, rows: Labelled) -> dict[str, Any]:
         x = observed_columns(joint, model, labelled.table)
         arguments |= {"y": membership.outcome, "x": x, "weight": weight, "label_weight": label_weight}
         if joint.groups:
-            arguments["group"] = joint.groups.of_rows(labelled.table)
+            arguments["group"] = joint.groups.of_training_rows(labelled.table)
             for row in np.flatnonzero(arguments["group"] == NEW)[:1]:
                 label = labelled.table.series(labelled.table.position_of[joint.groups.column]).tolist()[row]
                 raise InputError(
                     f"Column {joint.groups.column!r} has {label!r}, and model_ has only the groups of training. "
                     "Pass the rows of those, or fit on all the groups."
                 )
+            arguments["weight"], arguments["label_weight"] = joint.groups.effective(membership, arguments["group"])
     if rows.n_unlabelled:
         if joint.groups:
             raise InputError("A pooled model_ observes only rows with a label. Pass y, without gaps.")

@@ -38,7 +38,7 @@ def group_variables(fit: Pooled, selection: Selection, *, is_chosen: bool) -> li
     """Each with the axes (draw, group, class, ...)."""
     column, labels = fit.groups.column, fit.groups.labels
     wanted = {CLASS: {PRIOR_TERM}} | selection.blocks
-    names = [name for name in wanted if name in fit.joint.variation and name in fit.joint.factors]
+    names = [name for name in wanted if name in fit.joint.variation]
     if not is_chosen and fit.n_draws * sum(fit.groups.statistics[name].n.size for name in names) > _EXPORTED:
         warn("The export has only the class probabilities of each group. To add a column's, name it in columns=.")
         names = [name for name in names if name == CLASS]
@@ -59,10 +59,12 @@ def group_variables(fit: Pooled, selection: Selection, *, is_chosen: bool) -> li
     return found
 
 
-def in_groups(fit: Fit, source: ParameterSource, count: int, groups: Array, seed: int | None) -> ParameterSource:
+def in_groups(
+    fit: Fit, source: ParameterSource, count: int, groups: Array, *, prior_seed: int | None = None
+) -> ParameterSource:
     """The `count` draws of a source for each of these groups, end to end. A block that is shared has them once.
 
-    With a `seed` the source is a prior's, under which every group is new.
+    With a `prior_seed` the source is a prior's, under which every group is new.
     """
     if not isinstance(fit, Pooled):
         return source
@@ -74,11 +76,11 @@ def in_groups(fit: Fit, source: ParameterSource, count: int, groups: Array, seed
         statistics = fit.groups.statistics[name]
         shape = {"groups": len(groups), "draws": count, "parameters": statistics.n[0].size}
         check_array_size("The groups' draws", "Pass the rows of fewer groups, or fewer columns.", **shape)
-        if seed is None:
+        if prior_seed is None:
             drawn = [fit.member(int(group)).draws(name, count) for group in groups]
         else:
             new = partial(fit.joint.variation[name].draw_group, source(name), statistics, NEW)
-            drawn = [new(Randomness([seed, place, *name.encode()])) for place in range(len(groups))]
+            drawn = [new(Randomness([prior_seed, place, *name.encode()])) for place in range(len(groups))]
         return {key: np.concatenate([own[key] for own in drawn]) for key in drawn[0]}
 
     return draws
@@ -98,9 +100,10 @@ def shrinkage(fit: Fit, schema: Schema, column: Column | None, outcome: int, lev
         raise UnavailableError("This model has no groups. Fit it with pool_by= and the column that names them.")
     wanted = {CLASS: {PRIOR_TERM}} if column is None else Selection.of(fit, schema, [column]).blocks
     ((name, (term,)),) = wanted.items()
-    if name not in fit.joint.variation or name not in fit.joint.factors:
-        subject = "The class probabilities are" if column is None else f"Column {column!r} is"
-        raise InputError(f"{subject} shared by all groups. summary() lists the columns that have a group_sd.")
+    if name not in fit.joint.variation:
+        raise InputError(
+            f"Column {column!r} is shared by all groups. summary() lists the columns that have a group_sd."
+        )
 
     def variable(parameters: Parameters) -> Variable:
         own = [one for one in varying(fit.joint, name, parameters) if one.column == term]

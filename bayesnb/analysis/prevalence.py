@@ -13,6 +13,8 @@ from bayesnb.model.joint import CLASS
 def moved_fit(fit: Fit, stated: Assumptions) -> Fit:
     stated.require_classes(fit.classes)
     assumptions = fit.joint.assumptions._replace(class_prior=stated.class_prior, class_concentration=None)
+    if fit.joint.groups:
+        return replace(fit, joint=replace(fit.joint, assumptions=assumptions))
     joint = replace(fit.joint, assumptions=assumptions, class_prior=assumptions.of_classes(fit.classes))
     if isinstance(fit, Point | Draws):
         return replace(

@@ -68,6 +68,8 @@ def row_groups(
         rows.with_labels().membership(fit.classes),
     )
     outcome[labelled], weight[labelled] = membership.outcome, membership.effective().copies
+    if fit.joint.groups:
+        weight = fit.joint.groups.effective(membership, fit.joint.groups.of_training_rows(table))[0]
     observed = _affordable(list(_observed(fit, table, selection, outcome >= 0)), fit.n_draws, is_chosen=is_chosen)
     rng = np.random.default_rng([fit.sampler.seed, *b"replicates"])
     log_likelihood, predicted = _score_rows(fit, table, outcome, rng, is_joint=is_joint)
@@ -95,7 +97,7 @@ def row_groups(
         """(draw, row): its place among the draws of all the groups."""
         return np.arange(count)[:, None] + count * place
 
-    posterior = in_groups(fit, fit.draws, fit.n_draws, present, None)
+    posterior = in_groups(fit, fit.draws, fit.n_draws, present)
     replicates = _replicate(fit, observed, outcome, rng, posterior, draw_of(fit.n_draws))
     # ArviZ tells counts from measurements by their type.
     as_typed = [seen.values.astype(made.dtype) for seen, made in zip(observed, replicates, strict=True)]
@@ -106,7 +108,7 @@ def row_groups(
     }
     if prior is not None:
         count = prior_draw_count(fit)
-        prior, draw = in_groups(fit, prior, count, present, fit.sampler.seed), draw_of(count)
+        prior, draw = in_groups(fit, prior, count, present, prior_seed=fit.sampler.seed), draw_of(count)
         shares = share_draws(fit.joint, prior, count * len(present))
         targets = draw_levels(rng, shares, draw[:, labelled].ravel()).reshape(count, -1)
         groups["prior_predictive"] = group(targets, _replicate(fit, observed, outcome, rng, prior, draw), chains)

@@ -49,9 +49,9 @@ def simulate(fit: Fit, schema: Schema, n_rows: int, seed: int, *, prior: bool) -
         parameters = partial(fit.draws, count=count)
     draw, cells = rng.integers(count, size=n_rows), dict[Column, Array]()
     if groups := joint.groups:
-        group = rng.choice(len(groups.labels), n_rows, p=groups.sizes / groups.sizes.sum())
+        group = rng.choice(len(groups.labels), n_rows, p=groups.shares)
         cells[groups.column], (present, place) = as_objects(groups.labels)[group], np.unique(group, return_inverse=True)
-        parameters = in_groups(fit, parameters, count, present, seed if prior else None)
+        parameters = in_groups(fit, parameters, count, present, prior_seed=seed if prior else None)
         draw, count = draw + count * place, count * len(present)
     outcome = draw_levels(rng, share_draws(joint, parameters, count), draw)
     for name, block in joint.likelihoods.items():

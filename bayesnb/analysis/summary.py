@@ -62,6 +62,7 @@ def column_notes(fit: Fit, schema: Schema) -> dict[Column, str]:
     for block in fit.joint.likelihoods.values():
         shared = dict.fromkeys(block.encoder.terms if groups and not block.family.pools else (), "shared by all groups")
         for column, note in (*block.encoder.notes().items(), *shared.items()):
+            note = note.replace("constant in training", "constant within each group") if groups else note
             notes[column] = f"{notes[column]}; {note}" if column in notes else note
     if schema.pool_by is not None:
         notes[schema.pool_by] = f"names the {f'{len(groups.labels):,} ' if groups else ''}groups"

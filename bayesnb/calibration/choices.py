@@ -61,7 +61,7 @@ class Choices(NamedTuple):
             groups.append(Group(Categorical(), (self.schema.pool_by,)))
         return replace(self.schema, groups=tuple(groups))
 
-    def remarks_on_groups(self, tally: Tally) -> list[str]:
+    def remarks_on_groups(self, tally: Tally, is_whole: bool) -> list[str]:
         if (column := self.schema.pool_by) is None:
             return []
         block: Any = tally.blocks[-1]
@@ -69,7 +69,7 @@ class Choices(NamedTuple):
         has_gaps = n.sum() < tally.class_counts.sum() * (1 - 1e-9)
         labels = [*compress(block.encoder.levels[0], n), *[None] * bool(has_gaps)]
         check_number_of_groups(column, len(labels), MAX_INTERCEPTS)
-        return remarks_on_groups(column, labels, tally.class_counts @ tally.scale)
+        return remarks_on_groups(column, labels, tally.class_counts @ tally.scale, is_whole)
 
     def inputs(self, tables: Fit) -> Inputs:
         """Without axes yet."""

@@ -67,6 +67,11 @@ class Effect(NamedTuple):
     readings: tuple[tuple[str, Reading], ...]  # with the kind whose weight each is pulled to
     relevance: float = 1.0  # multiplies the prior variance of its δ, and the prior median of its weights
 
+    @property
+    def unknown(self) -> NDArray[np.bool_]:
+        """(cell): whether it is a new draw of the effect."""
+        return ~self.basis.any(axis=1) if "groups" in dict(self.groups) else ~self.grid.known
+
     @classmethod
     def of(cls, grid: Grid, groups: dict[str, Floats], readings: Sequence[tuple[str, Reading]] = ()) -> "Effect":
         basis = np.hstack([np.zeros((grid.size, 0)), *groups.values()], dtype=np.float32)
@@ -144,8 +149,8 @@ def monotone_effect(grid: Grid, sign: int) -> Effect:
 
 
 def intercept_effect(grid: Grid) -> Effect:
-    """Not centred, so that a new group lies around the population's mean and not the rows'."""
-    return Effect.of(grid, {"groups": np.eye(grid.size, dtype=np.float32)[:, grid.known]})
+    """Not centred, so that a new group lies around the population's mean and not the rows'. A gap is no group."""
+    return Effect.of(grid, {"groups": np.eye(grid.size, dtype=np.float32)[:, np.flatnonzero(grid.known[:-2])]})
 
 
 def step_effect(grid: Grid, cut: int) -> Effect:

@@ -212,5 +212,5 @@ class Posterior:
         for effect, cells, own, spread in zip(
             design.effects, design.cells, design.coefficients, self.spread, strict=True
         ):
-            table[cells][~effect.grid.known] += np.fmax(spread, effect.grid.share @ effect.basis**2 @ allowed[own])
+            table[cells][effect.unknown] += np.fmax(spread, effect.grid.share @ effect.basis**2 @ allowed[own])
         return table

@@ -22,12 +22,14 @@ from bayesnb.calibration.model import row_arguments
 from bayesnb.calibration.nuts import sample_posterior
 from bayesnb.calibration.pieces import group_codes, pieces_of
 from bayesnb.calibration.predictor import Calibrated
+from bayesnb.counting import Membership
 from bayesnb.data.inputs import as_table, is_partitioned
 from bayesnb.data.labels import Labelled
 from bayesnb.data.matrices import SparseTable
 from bayesnb.data.schema import Schema
 from bayesnb.data.weights import as_weights
 from bayesnb.encoding.source import Column
+from bayesnb.errors import InputError
 from bayesnb.fitted import Fitted
 from bayesnb.inference.closed_form import ClosedForm
 from bayesnb.model.joint import Joint
@@ -64,12 +66,16 @@ def calibrate(
     given.require_labels()
     rows = given.with_labels()
     schema = Schema.settle(rows.table, recipe.features, recipe.pool_by)
+    if recipe.pool_by is not None and given.table.is_sampled:
+        if partitions:
+            raise InputError("With sampling weights, pool_by needs the rows in memory. Call compute() on X and y.")
+        rows = (given := _scaled_by_group(given, recipe.pool_by)).with_labels()
     choices = Choices(schema, recipe.features, isinstance(rows.table, SparseTable), pairs, monotone)
     tally = Tally.of_table(choices.counted(rows.table).groups, rows.table, rows.labels.classes, rows.membership())
     if partitions:
         tally = partitions.tally(tally)
     recipe.assumptions.require_classes(tally.classes)
-    lines = [*given.assumed, *schema.notice(), *choices.remarks_on_groups(tally)]
+    lines = [*given.assumed, *schema.notice(), *choices.remarks_on_groups(tally, recipe.is_whole)]
     joint = Joint.of(tally, recipe.assumptions)
     joint.require_closed_form("CalibratedNaiveBayes", "Use a conjugate prior, or NaiveBayes.")
     inputs = choices.inputs(ClosedForm(joint, recipe.sampler))
@@ -79,6 +85,14 @@ def calibrate(
         predictor = _fit(parts, executor, choices, inputs, recipe)
     recipe.tell(lines, (partitions or given).n_unlabelled)
     return Fitted(schema, predictor, partitions.label_dtype if partitions else rows.labels.dtype)
+
+
+def _scaled_by_group(rows: Labelled, column: Column) -> Labelled:
+    """Each group's sampling weights sum to its own effective size, so that one of light rows keeps its evidence."""
+    table = rows.table
+    group, labels = table.factorised(table.position_of[column])
+    membership = Membership(np.asarray(group), table.weight, len(labels) + 1, is_sampled=True)
+    return rows._replace(table=table.weighted(membership.effective().copies, is_sampled=True))
 
 
 def _fit(

@@ -28,6 +28,7 @@ from bayesnb.estimators.naive_bayes import NaiveBayes
 from bayesnb.inference.methods import METHODS
 from bayesnb.inference.predictor import Predictor, probabilities
 from bayesnb.model.assumptions import Assumptions
+from bayesnb.model.groups import remarks_on_groups
 from bayesnb.model.joint import Joint
 from bayesnb.priors.options import by_class, check_choice
 
@@ -63,9 +64,17 @@ class Experiment:
         options = options | {"weights": "sampling" if rows.table.is_sampled else "counts"}
         experiment = cls(rows, schema, options, None if groups is None else group_codes(groups, rows.table))
         announce(
-            [*rows.assumed, *schema.notice()], 0 if conventions.semi_supervised else len(experiment.unlabelled.rows)
+            [*rows.assumed, *schema.notice(), *experiment._remarks_on_groups()],
+            0 if conventions.semi_supervised else len(experiment.unlabelled.rows),
         )
         return experiment
+
+    def _remarks_on_groups(self) -> list[str]:
+        if (column := self.schema.pool_by) is None:
+            return []
+        table = self.rows.with_labels().table
+        n_rows = table.n_rows if table.copies is None else table.copies.sum()
+        return remarks_on_groups(column, set(table.levels([column]).values[0].values()), n_rows, is_whole=True)
 
     @property
     def labelled(self) -> Part:
@@ -102,7 +111,7 @@ class Experiment:
         table, (classes, outcome, _), _ = self.rows
         recipe = estimator._recipe()
         recipe = recipe._replace(
-            sampler=replace(recipe.sampler, padding=padding or {}, warns=False), tell=lambda *_: None
+            sampler=replace(recipe.sampler, padding=padding or {}, warns=False), tell=lambda *_: None, is_whole=False
         )
         if isinstance(prior := recipe.assumptions.class_prior, Mapping):
             present = [classes[index] for index in np.unique(outcome[part.rows])]

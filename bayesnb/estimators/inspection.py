@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesnb.analysis.account import Account, generative_account
+from bayesnb.analysis.account import Account, generative_account, with_groups
 from bayesnb.analysis.dependence import dependence
 from bayesnb.analysis.next_finding import value_of_information
 from bayesnb.analysis.overview import overview_html
@@ -112,8 +112,11 @@ class InspectableClassifier(Classifier[Fit]):
 
     def _account(self, what: str, draws: int | None = None, of_group: Fit | None = None) -> Account:
         if (column := self._state.schema.pool_by) is not None and what in ("likelihood_ratios", "scorecard"):
-            warn(f"{what} describes a typical group of {column!r}. Predictions also use each group's own parameters.")
-        return generative_account(of_group or self._state.predictor, draws)
+            warn(
+                f"{what} describes a typical group of {column!r}. Predictions for a particular group can differ widely."
+            )
+        account = generative_account(fit := of_group or self._state.predictor, draws)
+        return with_groups(account, fit.joint.groups) if what == "check" and fit.joint.groups else account
 
     def _moved(self, stated: Assumptions) -> Fit:
         return moved_fit(self._state.predictor, stated)

@@ -45,7 +45,8 @@ class NaiveBayes(InspectableClassifier):
         table shrinks towards its pooled frequencies, as far as the evidence favours. A number is the textbook's
         uniform prior, "auto" chooses that number by the evidence, and a NumPyro distribution has it learned.
     class_prior
-        A mapping from label to probability, or "uniform", which fixes the class probabilities.
+        A mapping from label to probability, or "uniform", which fixes the class probabilities. Under `pool_by` it
+        moves the odds of every group alike.
     class_concentration
         The Dirichlet prior on the class probabilities: a number, or a mapping from label to number.
     pool_by

@@ -181,6 +181,10 @@ class Likelihood[E: Encoder, S: Statistics, P](ABC):
         """What this encoder describes of the statistics that were counted for each group and class."""
         return counted
 
+    def within_groups(self, grouped: S) -> Self:
+        """Without the columns that the group alone settles, where a density for them would be degenerate."""
+        return self
+
     def variation(self, grouped: S) -> Variation:
         """The prior of the shared parameters and of the groups, whose statistics are (group, class, ...)."""
         raise NotImplementedError

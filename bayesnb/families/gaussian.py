@@ -134,6 +134,15 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
     def of_groups(self, counted: Moments) -> Moments:
         return counted._replace(n=counted.n * self.encoder.varies)
 
+    def within_groups(self, grouped: Moments) -> "GaussianLikelihood":
+        by_group = Moments(*(field.swapaxes(0, 1) for field in grouped)).pooled()
+        if (varies := (by_group.variance > LEAST_VARIANCE).any(axis=0)).all():
+            return self
+        before = np.nan if self.encoder.constant is None else self.encoder.constant
+        typical = np.where(self.encoder.varies, self.statistics.pooled().mean, before)
+        encoder = replace(self.encoder, constant=np.where(varies, np.nan, typical))
+        return replace(self, encoder=encoder, statistics=self.statistics._replace(n=self.statistics.n * varies))
+
     def variation(self, grouped: Moments) -> Shifts:
         """The default prior expects the variance within classes, less the part that lies between groups."""
         if self.family.prior is not None:

@@ -7,6 +7,8 @@ import numpy as np
 from bayesnb.backend.arrays import Array
 
 MAX_K_HAT, MAX_MISFIT = 0.7, 0.3
+# The weights' effective sample size, as a share of their number.
+_NEARLY_EQUAL = 0.8
 
 
 class Approximation(NamedTuple):
@@ -36,12 +38,18 @@ class Approximation(NamedTuple):
 
 
 def pareto_k(log_weight: Array) -> float:
-    """The shape of a generalised Pareto distribution that is fitted to the largest weights."""
+    """The shape of a generalised Pareto distribution that is fitted to the largest weights.
+
+    A shape knows nothing of size, so it is NaN for weights that hardly differ.
+    """
     from scipy.stats import genpareto
 
+    weight = np.exp(log_weight - log_weight.max())
+    if weight.mean() ** 2 > _NEARLY_EQUAL * (weight**2).mean():
+        return np.nan
     length = int(min(len(log_weight) / 5, 3 * np.sqrt(len(log_weight))))
-    cutoff, *tail = np.exp(np.sort(log_weight)[-length - 1 :] - log_weight.max())
+    cutoff, *tail = np.sort(weight)[-length - 1 :]
     excess = np.array(tail) - cutoff
     if not np.isfinite(excess).all():
         return np.inf
-    return float(genpareto.fit(excess / excess.mean(), 0.3, floc=0)[0]) if excess.any() else -np.inf
+    return float(genpareto.fit(excess / excess.mean(), 0.3, floc=0)[0]) if excess.any() else np.nan

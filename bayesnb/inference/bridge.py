@@ -39,8 +39,7 @@ def numpyro_model(joint: Joint) -> Model:
         block, index = (block_of[parts[name]], parts[name].index) if name in parts else (CLASS, 0)
         if block in joint.variation:
             factors[name] = Factor(*joint.variation[block].of_part(index, factor.prior, joint.groups.statistics[block]))
-    shares = joint.groups.sizes / joint.groups.sizes.sum()
-    return Model(factors, parts, joint.fixed_log_shares, joint.log_constant(), coordinates, shares)
+    return Model(factors, parts, joint.fixed_log_shares, joint.log_constant(), coordinates, joint.groups.shares)
 
 
 def _coordinates(factor: Factor) -> Coordinates:

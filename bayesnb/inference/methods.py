@@ -50,10 +50,8 @@ def of_draws(joint: Joint, sampler: Sampler, parameters: dict[str, Parameters], 
 
 def require_pooling(method: str) -> None:
     if method in ("mle", "exact"):
-        why = "has no priors, and pooling is one" if method == "mle" else "needs a closed form, and pooling has none"
-        raise UnavailableError(
-            f"method={method!r} {why}. With pool_by, use method='nuts' or 'svi', or method='map' for the mode."
-        )
+        why = "is a prior, which MLE ignores" if method == "mle" else "has no exact posterior"
+        raise UnavailableError(f"Pooling {why}. Use method='nuts' or method='svi', or method='map' for the mode.")
 
 
 def check_size_of_draws(joint: Joint, sampler: Sampler) -> None:

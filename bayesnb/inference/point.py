@@ -31,9 +31,10 @@ class Point(Fit):
 
     @property
     def n_draws(self) -> int:
+        other = "svi" if self.joint.groups else "exact"
         raise UnavailableError(
             f"method={self.method!r} gives one value for each parameter, and so no posterior. "
-            "Fit with method='exact' or method='nuts'."
+            f"Fit with method={other!r} or method='nuts'."
         )
 
     def draws(self, name: str, count: int | None = None) -> Parameters:

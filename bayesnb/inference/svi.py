@@ -110,7 +110,8 @@ class _PathLoss:
 
 
 @functools.lru_cache(4)
-def _engine(kind: str, dimension: int, is_small: bool, *_: object) -> _Engine:
+def _engine(kind: str, dimension: int, is_small: bool, precision: str, structure: object) -> _Engine:
+    """The last two arguments only keep engines apart, so that a compilation goes when its engine does."""
     autoguide, model = numpyro.infer.autoguide, functools.partial(_model, dimension)
     options = {"rank": _LOW_RANK} if "LowRank" in kind else {}
     zero = numpyro.infer.init_to_value(values={"z": jnp.zeros(dimension)})
@@ -129,6 +130,8 @@ def _engine(kind: str, dimension: int, is_small: bool, *_: object) -> _Engine:
         if batches.n_batches > 1:
             slopes = jax.lax.map(functools.partial(jax.grad(of_batch), anchor), jnp.arange(batches.n_batches))
 
+        correction = slopes.mean(axis=0) - slopes
+
         def potential(key: Any) -> Callable[[Array], Array]:
             index = jax.random.randint(key, (), 0, batches.n_batches)
             return lambda z: of_batch(z, index) + correction[index] @ z
@@ -139,7 +142,6 @@ def _engine(kind: str, dimension: int, is_small: bool, *_: object) -> _Engine:
                 lambda total, x: total + x / length, carry[1], optimiser.get_params(state.optim_state)
             )
 
-        correction = slopes.mean(axis=0) - slopes
         nothing = jax.tree.map(jnp.zeros_like, optimiser.get_params(state.optim_state))
         state, average = jax.lax.fori_loop(0, length, step, (state, nothing))
         posterior = _posterior(guide, svi.constrain_fn(average))

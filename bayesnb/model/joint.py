@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, PerClass, append_zero, log
+from bayesnb.backend.arrays import Array, PerClass, append_zero, log, ratio
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters, Statistics
 from bayesnb.conjugate.rules import EXACT, Rule
@@ -79,38 +79,40 @@ class Joint:
         return cls(tally, assumptions, class_prior, tally.class_counts * tally.scale.max(), likelihoods)
 
     def _pooled(self) -> Self:
+        joint = self._with({name: one.within_groups(grouped) for name, one, grouped in self._pooling()})
+        variation = {name: one.variation(grouped) for name, one, grouped in joint._pooling()}
+        joint = joint._with({name: replace(one, prior=variation[name].shared) for name, one, _ in joint._pooling()})
         assert self.groups is not None
-        variation = {
-            name: one.variation(self.groups.statistics[name])
-            for name, one in self.likelihoods.items()
-            if name in self.groups.statistics
-        }
-        likelihoods = self.likelihoods | {
-            name: replace(self.likelihoods[name], prior=own.shared) for name, own in variation.items()
-        }
-        if CLASS in self.factors:
-            variation[CLASS] = Tilts.of_classes(*self.factors[CLASS], len(self.groups.labels))
-        return replace(self, likelihoods=likelihoods, variation=variation)
+        variation[CLASS] = Tilts.of_classes(*self.factors[CLASS], len(self.groups.labels))
+        return replace(joint, variation=variation)
+
+    def _with(self, likelihoods: dict[str, Likelihood]) -> Self:
+        changed = {name: one for name, one in likelihoods.items() if one is not self.likelihoods[name]}
+        return replace(self, likelihoods=self.likelihoods | changed) if changed else self
+
+    def _pooling(self) -> list[tuple[str, Likelihood, Any]]:
+        statistics = self.groups.statistics if self.groups else {}
+        return [(name, one, statistics[name]) for name, one in self.likelihoods.items() if name in statistics]
 
     @cached_property
     def groups(self) -> Groups | None:
         if self.tally.by_group is None:
             return None
-        (column, tally), scale = self.tally.by_group, self.tally.scale
+        column, tally = self.tally.by_group
         check_number_of_groups(column, len(labels := self.tally.by_group.labels))
         index, shape = places(product(labels, self.classes), tally.classes), (len(labels), len(self.classes))
-        counts = append_zero(tally.class_counts)[index].reshape(shape)
-        statistics: dict[str, Any] = {CLASS: Counts(counts[:, None] * scale.max(), Tables.of([len(self.classes)]))}
-        pooling = ((name, one) for name, one in self.likelihoods.items() if one.family.pools)
-        blocks = {tuple(block.encoder.columns): block for block in tally.blocks}
-        for name, one in pooling:
-            if one.parts:
-                own = one.of_groups(blocks[tuple(one.encoder.columns)].statistics).for_classes(index)
-                flat = own.scaled(np.tile(scale, len(labels)))
+        # Sampling weights are scaled in each group apart, so that a group of light rows keeps its evidence.
+        counts, scale = (append_zero(values)[index].reshape(shape) for values in (tally.class_counts, tally.scale))
+        of_classes = counts * scale.max(axis=1, keepdims=True)
+        statistics: dict[str, Any] = {CLASS: Counts(of_classes[:, None], Tables.of([len(self.classes)]))}
+        counted = {tuple(block.encoder.columns): block.statistics for block in tally.blocks}
+        for name, one in self.likelihoods.items():
+            if one.family.pools and one.parts:
+                flat = one.of_groups(counted[tuple(one.encoder.columns)]).for_classes(index).scaled(scale.ravel())
                 statistics[name] = type(flat)(
                     *(x.reshape(*shape, -1) if isinstance(x, np.ndarray) else x for x in flat)
                 )
-        return Groups(column, tuple(labels), statistics, counts @ scale)
+        return Groups(column, tuple(labels), statistics, counts, scale)
 
     @property
     def classes(self) -> tuple[Hashable, ...]:
@@ -128,7 +130,7 @@ class Joint:
         for name, likelihood in self.likelihoods.items():
             factors |= {name + suffix: factor for suffix, factor in likelihood.factors.items()}
         if groups := self.variation and self.groups:
-            return factors | {n: Factor(own, groups.statistics[n]) for n, own in self.variation.items() if n in factors}
+            return factors | {name: Factor(own, groups.statistics[name]) for name, own in self.variation.items()}
         return factors
 
     def factors_of(self, name: str) -> list[Factor]:
@@ -145,8 +147,14 @@ class Joint:
 
     def log_shares(self, parameters: Mapping[str, Parameters]) -> Array:
         """log π, as (..., class)."""
-        fixed = self.fixed_log_shares
-        return parameters[CLASS]["log_prob"][..., 0, :] if fixed is None else fixed
+        if self.fixed_log_shares is not None:
+            return self.fixed_log_shares
+        learned = parameters[CLASS]["log_prob"][..., 0, :]
+        if self.assumptions.class_prior is None:
+            return learned
+        # Groups keep their differences: all their odds move as those of the training rows must to become the stated.
+        moved = learned + log(ratio(np.asarray(self.assumptions.of_classes(self.classes)), self.class_counts))
+        return moved - np.logaddexp.reduce(moved, axis=-1, keepdims=True)
 
     def log_constant(self) -> float:
         """What the training rows' log density holds beyond the factors."""
@@ -178,6 +186,8 @@ class Joint:
 
 
 def _class_prior(tally: Tally, assumptions: Assumptions) -> Dirichlet | PerClass:
+    if tally.by_group:
+        return assumptions._replace(class_prior=None).of_classes(tally.classes)
     is_unstated = assumptions.class_prior is None and assumptions.class_concentration is None
     if is_unstated and tally.blocks and not any(block.family.uses_class_prior for block in tally.blocks):
         assumptions = assumptions._replace(class_prior=UNIFORM)

@@ -14,7 +14,7 @@ from bayesnb.backend.deferred import dist, jnp, numpyro
 from bayesnb.backend.randomness import Randomness
 from bayesnb.conjugate.factor import Factor, Name, Parameters, Reduced
 from bayesnb.conjugate.normal_gamma import Moments, NormalGamma
-from bayesnb.pooling.variation import GUIDE_ROUNDS, NEW, Effects, Point, exponential_log_prob, scale_at
+from bayesnb.pooling.variation import NEW, ROUGH_ROUNDS, Effects, Position, exponential_log_prob, scale_at
 
 # The prior mean of σ, as a share of the standard deviation that the shared prior expects of a cell.
 _SHARE = 0.25
@@ -87,18 +87,18 @@ class Shifts(NamedTuple):
 
     def chart(self, shifted: "Shifted") -> "ShiftChart":
         """Centred on the closed form of the rows without their shifts, which EM finds."""
-        moments, guide, sd = shifted.moments, self.shared.update(shifted.moments.pooled()), self.mean_sd[0]
-        for _ in range(GUIDE_ROUNDS):
-            precision = guide.shape / guide.rate
-            effects = _effects(moments, guide.mean, precision)
-            offset, _ = effects.common(sd, *_pull(self.shared, guide.mean, precision))
+        moments, rough, sd = shifted.moments, self.shared.update(shifted.moments.pooled()), self.mean_sd[0]
+        for _ in range(ROUGH_ROUNDS):
+            precision = rough.shape / rough.rate
+            effects = _effects(moments, rough.mean, precision)
+            offset, _ = effects.common(sd, *_pull(self.shared, rough.mean, precision))
             mean, variance = effects.less(offset).standardised(sd)
             shift, doubt = (sd * mean)[:, None], (sd**2 * variance)[:, None]
             level = Moments(moments.n, moments.mean - shift, moments.squares + moments.n * doubt)
-            guide = self.shared.update(level.pooled())
+            rough = self.shared.update(level.pooled())
             sd = np.sqrt((sd**2 * (mean**2 + variance).sum(axis=0) + self.mean_sd[0] ** 2) / (len(mean) + 1))
-        weight = guide.strength * guide.shape / guide.rate
-        return ShiftChart(self, moments, guide, weight / weight.sum(axis=0))
+        weight = rough.strength * rough.shape / rough.rate
+        return ShiftChart(self, moments, rough, weight / weight.sum(axis=0))
 
 
 class Shifted(NamedTuple):
@@ -117,22 +117,22 @@ class Shifted(NamedTuple):
 class ShiftChart(NamedTuple):
     prior: Shifts
     moments: Moments
-    guide: NormalGamma
+    rough: NormalGamma
     share: ClassByColumn  # of each class in the offset that all have in common
 
     @property
     def dimension(self) -> int:
         return self.prior.dimension
 
-    def at(self, z: Array) -> Point:
-        sd, of_scale = scale_at(z[self.guide.dimension :], self.prior.mean_sd)
-        sites, of_shared = self.guide.from_standard(z[: self.guide.dimension])
-        centre, precision = self.guide.mean, sites["precision"]
+    def at(self, z: Array) -> Position:
+        sd, of_scale = scale_at(z[self.rough.dimension :], self.prior.mean_sd)
+        sites, of_shared = self.rough.from_standard(z[: self.rough.dimension])
+        centre, precision = self.rough.mean, sites["precision"]
         narrow = (self.share * (sites["mean"] - centre)).sum(axis=0)
         effects = _effects(self.moments, centre, precision)
         offset, of_offset = effects.widened(narrow, sd[0], *_pull(self.prior.shared, centre, precision))
         sites |= {"mean": sites["mean"] + offset - narrow, "group_sd": sd}
-        return Point(sites, of_scale + of_offset, of_shared)
+        return Position(sites, of_scale + of_offset, of_shared)
 
 
 def _effects(moments: Moments, mean: ClassByColumn, precision: ClassByColumn) -> Effects:

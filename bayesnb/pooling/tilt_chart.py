@@ -13,7 +13,7 @@ from bayesnb.backend.deferred import jnp
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.conjugate.sticks import Sticks
 from bayesnb.pooling.directions import curvature
-from bayesnb.pooling.variation import GUIDE_ROUNDS, Effects, Point, scale_at
+from bayesnb.pooling.variation import ROUGH_ROUNDS, Effects, Position, scale_at
 
 if TYPE_CHECKING:
     from bayesnb.pooling.tilts import Tilted, Tilts
@@ -24,7 +24,7 @@ _LEAST_ANGLE = 1e-9
 class TiltChart(NamedTuple):
     prior: "Tilts"
     totals: Array  # (group, class, table)
-    guide: ClassByCell  # the shared tables of a rough fit
+    rough: ClassByCell  # the shared tables of a rough fit
     estimate: Array  # (group, direction)
     information: Array  # (group, class, direction)
     prior_information: Array  # (direction)
@@ -36,32 +36,33 @@ class TiltChart(NamedTuple):
     def of(cls, tilted: "Tilted") -> Self:
         prior, n, totals = tilted
         (alpha, tables), basis, table = prior.shared, prior.basis, prior.table
-        guide, tilt, sd = tables.normalise(alpha + n.sum(axis=0)), np.zeros((len(n), len(basis))), prior.mean_sd[0]
+        rough, tilt, sd = tables.normalise(alpha + n.sum(axis=0)), np.zeros((len(n), len(basis))), prior.mean_sd[0]
         ones, worth = np.ones_like(prior.mean_sd), tables.spread(tables.sum(alpha))
 
         def expected_counts() -> Array:
-            return prior.expected({"log_prob": log(guide), "group_sd": ones}, tilt) * tables.spread(totals)
+            return prior.expected({"log_prob": log(rough), "group_sd": ones}, tilt) * tables.spread(totals)
 
         def information(counts: Array) -> Array:
             return (counts @ basis.T**2 - ratio((counts @ basis.T) ** 2, tables.sum(counts)[..., table])).clip(0)
 
-        for _ in range(GUIDE_ROUNDS):
+        for _ in range(ROUGH_ROUNDS):
             expected = expected_counts()
             precision = information(expected).sum(axis=1) + sd[table] ** -2
+            # Newton's step for each direction alone, damped since all move at once.
             tilt += 0.7 * np.clip(((n - expected).sum(axis=1) @ basis.T - tilt / sd[table] ** 2) / precision, -1, 1)
-            guide = tables.normalise(guide * (alpha + n.sum(axis=0)) / (worth * guide + expected_counts().sum(axis=0)))
+            rough = tables.normalise(rough * (alpha + n.sum(axis=0)) / (worth * rough + expected_counts().sum(axis=0)))
             squares = np.bincount(table, (tilt**2 + 1 / precision).sum(axis=0), len(sd)) + prior.mean_sd[0] ** 2
             sd = np.sqrt(squares / (len(n) * np.bincount(table, minlength=len(sd)) + 1))
 
         by_class = information(expected := expected_counts())
         estimate = tilt + (n - expected).sum(axis=1) @ basis.T / (by_class.sum(axis=1) + 1e-6)
-        weight, projection = guide * (worth + tables.spread(totals.sum(axis=0))), np.zeros((len(basis), *guide.shape))
+        weight, projection = rough * (worth + tables.spread(totals.sum(axis=0))), np.zeros((len(basis), *rough.shape))
         for index in np.unique(table):
             own, cells = table == index, tables.cells(index)
             bent = curvature(weight[:, cells], basis[own, cells])
             projection[own, :, cells] = np.linalg.solve(bent.sum(axis=0) @ basis[own, cells].T, bent).swapaxes(0, 1)
-        pull = (alpha - worth * guide).sum(axis=0) @ basis.T
-        return cls(prior, totals, guide, estimate, by_class, information(worth * guide).sum(axis=0), pull, projection)
+        pull = (alpha - worth * rough).sum(axis=0) @ basis.T
+        return cls(prior, totals, rough, estimate, by_class, information(worth * rough).sum(axis=0), pull, projection)
 
     @property
     def dimension(self) -> int:
@@ -78,7 +79,7 @@ class TiltChart(NamedTuple):
         sites = {"group_sd": radius * own, "class_sd": radius * by_class}
         return sites, log_jacobian + (jnp.log(radius) - z**2 / 2).sum()
 
-    def at(self, z: Array) -> Point:
+    def at(self, z: Array) -> Position:
         prior, (alpha, tables) = self.prior, self.prior.shared
         sites, log_jacobian = self._scales(z[: (used := len(prior.scales) * prior.mean_sd.size)])
         z = z[used:]
@@ -88,12 +89,12 @@ class TiltChart(NamedTuple):
         if "class_sd" in sites:
             kept = (prior.worth(sites) + 1) / (prior.worth(sites) + jnp.maximum(self.totals, 1))
         rows = tables.sum(alpha) + (kept * self.totals).sum(axis=0)
-        sticks = Sticks(*(share * rows[:, tables.owner[tables.sticks]] + 1e-9 for share in tables.split(self.guide)))
+        sticks = Sticks(*(share * rows[:, tables.owner[tables.sticks]] + 1e-9 for share in tables.split(self.rough)))
         narrow, of_shared = sticks.from_standard(z[: prior.shared.dimension])
         log_prob = tables.break_sticks(narrow["logit"])
 
         effects = Effects(self.estimate, (self.information * kept[..., prior.table]).sum(axis=1))
-        sd, common = sites["group_sd"][0, prior.table], jnp.tensordot(self.projection, log_prob - jnp.log(self.guide))
+        sd, common = sites["group_sd"][0, prior.table], jnp.tensordot(self.projection, log_prob - jnp.log(self.rough))
         offset, of_offset = effects.widened(common, sd, self.prior_information, self.prior_pull)
         log_prob += (offset - common) @ prior.basis
         sites["log_prob"] = log_prob - jnp.log(tables.spread(tables.sum(jnp.exp(log_prob))))
@@ -102,4 +103,4 @@ class TiltChart(NamedTuple):
         sites["group_z"] = mean + jnp.sqrt(variance) * z[prior.shared.dimension :].reshape(mean.shape)
         log_jacobian += of_offset + 0.5 * jnp.log(variance).sum()
         # A stick's logit and a difference of log probabilities have the same volume, which Π θ turns into θ's own.
-        return Point(sites, log_jacobian - sites["log_prob"].sum(), of_shared + sites["log_prob"].sum())
+        return Position(sites, log_jacobian - sites["log_prob"].sum(), of_shared + sites["log_prob"].sum())

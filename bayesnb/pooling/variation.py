@@ -9,7 +9,7 @@ from bayesnb.conjugate.factor import Name, Parameters
 # The index of a group that training never saw.
 NEW = -1
 # Rounds of EM for the rough fit on which a chart is centred.
-GUIDE_ROUNDS = 30
+ROUGH_ROUNDS = 30
 # As a share of its prior mean. It keeps the concentration of a group's table finite.
 _LEAST_SCALE = 1e-6
 
@@ -42,7 +42,7 @@ class Variation(Protocol):
         """Under each draw, parameters that predict as the average over `draw_group` would."""
 
 
-class Point(NamedTuple):
+class Position(NamedTuple):
     """Where a chart's coordinates lead."""
 
     sites: Parameters

@@ -17,8 +17,8 @@ _METHODS = {
     "mle": "takes the observed frequencies as they are, so it can call something impossible that was merely not seen",
     "map": "smooths the frequencies with the prior",
     "exact": "averages over all parameter values that the data allow, by a formula",
-    "svi": "approximates that same average, by fitting a normal distribution to the parameters",
-    "nuts": "estimates that same average by sampling, and so checks the formula",
+    "svi": "averages over the parameter values that the data allow, by a normal approximation to them",
+    "nuts": "averages over the parameter values that the data allow, by sampling them",
     "calibrated": "starts from naive Bayes, and learns how far to depart from it for each column and some pairs",
 }
 _SCORES = (

@@ -27,7 +27,7 @@ def describe(joint: Joint) -> Section | None:
         squared_weights=tally.squares,
         statistics=[arrays.describe(counted.get(tuple(block.encoder.columns))) for block, _ in blocks],
         variation=[_describe_variation(joint.variation.get(name)) for name in joint.likelihoods],
-        class_variation=_describe_variation(joint.variation.get(CLASS) if CLASS in joint.factors else None),
+        class_variation=_describe_variation(joint.variation[CLASS]),
     )
 
 

@@ -132,6 +132,7 @@ def test_leaving_one_out_equals_a_refit(name, method):
         assert_allclose(loo[row], refit.predict_proba(X.loc[[row]])[0], atol=1e-9)
 
 
+@pytest.mark.slow
 def test_the_model_generates_rows():
     model = nb.NaiveBayes(features=MIXED_FEATURES).fit(MIXED, Y).model_
     generated = jax.jit(lambda key: Predictive(model, num_samples=3)(key, rows=40))(jax.random.key(0))

@@ -62,7 +62,7 @@ def test_it_finds_the_closed_form_and_is_saved_whole(playtennis, tmp_path):
     assert np.abs(model.predict_proba(X) - exact.predict_proba(X)).mean() < 0.01
     model.save(tmp_path / "model.bnb")
     twin = nb.load(tmp_path / "model.bnb")
-    assert twin.diagnostics_ == model.diagnostics_
+    np.testing.assert_equal(tuple(twin.diagnostics_), tuple(model.diagnostics_))
     assert "variational inference" in twin._repr_html_()
     pd.testing.assert_frame_equal(twin.predict_interval(X), model.predict_interval(X))
 
@@ -114,6 +114,10 @@ def test_the_batches_add_up_to_the_whole(family, monkeypatch):
         assert batches.n_batches > 2
         mean = np.mean([batches.batch(index).potential(z) for index in range(batches.n_batches)])
         assert mean == pytest.approx(float(jax.device_put(target).potential(z)), rel=1e-12)
+
+
+def test_weights_that_hardly_differ_have_no_pareto_k():
+    assert np.isnan(pareto_k(1e-6 * stats.genpareto(0.9).rvs(4000, random_state=0)))
 
 
 @pytest.mark.parametrize("shape", [0.2, 0.9])

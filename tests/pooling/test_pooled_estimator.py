@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import arviz as az
 import dask.dataframe as dd
@@ -45,8 +46,8 @@ def sampled(rows, seed):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"method": "exact"}, "use method='nuts' or 'svi', or method='map'"),
-        ({"method": "mle"}, "has no priors"),
+        ({"method": "exact"}, "Use method='nuts' or method='svi', or method='map'"),
+        ({"method": "mle"}, "which MLE ignores"),
         ({"pool_by": "Site"}, "Did you mean 'site'"),
         ({"pool_by": ["site"]}, "must name one column"),
         ({"pool_by": "x0", "features": None}, "nearly every row is alone"),
@@ -125,13 +126,75 @@ def test_under_calibrated_intercepts_a_small_or_new_group_is_less_sure(rows, tmp
 
 @slow
 @pytest.mark.parametrize("estimator", [pooled, lambda: nb.CalibratedNaiveBayes(pool_by="site")])
-@pytest.mark.parametrize(("site", "message"), [("one", "names one group"), (None, "count as one more group")])
+@pytest.mark.parametrize(("site", "message"), [("one", "names one group"), (None, "are predicted as a new group's")])
 def test_odd_columns_of_groups_get_an_answer(rows, estimator, site, message):
     X, y = rows
     X = X.assign(site=site if site else X["site"].where(X["site"] != "s0001"))
     with pytest.warns(nb.Notice, match=message):
         model = estimator().fit(X, y)
     assert nb.evaluate(model, X, y).table.loc["model", "gain"] > 0
+
+
+both = pytest.mark.parametrize(
+    "estimator", [pooled, partial(nb.CalibratedNaiveBayes, pool_by="site", random_state=0)], ids=["plain", "calibrated"]
+)
+
+
+def only_sites(*sites):
+    return pd.DataFrame({"site": sites, "x0": np.nan, "k0": None})
+
+
+@slow
+@quiet
+@both
+def test_a_row_without_a_group_is_predicted_as_a_new_groups(rows, estimator):
+    X, y = rows
+    model = estimator().fit(X.assign(site=X["site"].where(X["site"] != "s0001")), y)
+    unknown, new = model.predict_proba(only_sites(None, "new"))
+    np.testing.assert_allclose(unknown, new)
+    if estimator is not pooled:
+        np.testing.assert_allclose(*model.predict_interval(only_sites(None, "new")).to_numpy())
+
+
+@slow
+@both
+def test_a_group_of_light_sampling_weights_keeps_its_evidence(rows, estimator):
+    X, y = rows
+    weighted = estimator(weights="sampling").fit(X, y, np.where(X["site"] == "s0000", 100.5, 1))
+    sites = only_sites("s0000", "s0001", "s0002")
+    np.testing.assert_allclose(weighted.predict_proba(sites), estimator().fit(X, y).predict_proba(sites), atol=0.01)
+
+
+def test_a_class_prior_moves_all_groups_alike_and_check_sees_new_ones(rows, mode):
+    (X, y), stated = rows, {0: 0.9, 1: 0.1}
+    moved = mode.with_class_prior(stated)
+    change = np.diff(moved.predict_log_proba(X)) - np.diff(mode.predict_log_proba(X))
+    np.testing.assert_allclose(change, np.log(1 / 9) - np.log(y.mean() / (1 - y.mean())))
+    np.testing.assert_allclose(pooled(class_prior=stated).fit(X, y).predict_proba(X), moved.predict_proba(X), atol=1e-9)
+    assert not mode.check(X)["suspect"].any()
+    for site in "other " + X["site"], None:
+        assert mode.check(X.assign(site=site))["suspect"].to_dict() == {"site": True, "x0": False, "k0": False}
+
+
+@slow
+@quiet
+@pytest.mark.parametrize("family", ["gaussian", "kernel", "ordinal", "categorical"])
+def test_a_column_that_describes_the_group_does_not_sway_its_rows(family):
+    rng, site = np.random.default_rng(0), np.repeat(np.arange(40), 50)
+    X, y = pd.DataFrame({"site": site, "beds": rng.normal(30, 3, 40).round()[site]}), rng.random(2000) < 0.1
+    with_it, without = (pooled(features={"beds": own}).fit(X, y).predict_proba(X) for own in (family, "drop"))
+    assert np.abs(with_it - without).mean() < 0.005
+
+
+@slow
+@quiet
+def test_a_learning_curve_may_start_with_one_row_for_each_group():
+    rng = np.random.default_rng(0)
+    X, y, _ = Sites.drawn(rng, 40).rows(rng, np.arange(200) % 40)
+    curves = nb.learning_curves(X, y, methods=["calibrated"], sizes=[4, 100], pool_by="site")
+    assert np.isfinite(curves["log_loss"]).all()
+    with pytest.raises(nb.InputError, match="nearly every row is alone"):
+        nb.compare(X, y, pool_by="x0")
 
 
 @slow
@@ -202,7 +265,8 @@ def test_every_analysis_works_on_the_groups(rows, sampled, tmp_path):
     assert len(sampled.likelihood_ratios()) > 3
     assert set(sampled.ranking().index) == {"x0", "k0"}
     moved = sampled.with_class_prior("uniform")
-    np.testing.assert_allclose(moved.explain(cases).sel(term="(class prior)"), np.log(0.5))
+    before, after = (np.diff(model.predict_log_proba(cases[:1])) for model in (sampled, moved))
+    np.testing.assert_allclose(after - before, -np.log(y.mean() / (1 - y.mean())), atol=0.01)
     for model in sampled, moved:
         model.save(tmp_path / "model.bnb")
         pd.testing.assert_frame_equal(
