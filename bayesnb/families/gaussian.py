@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
@@ -134,14 +134,15 @@ class GaussianLikelihood(NumericLikelihood[Moments, NormalGamma]):
     def of_groups(self, counted: Moments) -> Moments:
         return counted._replace(n=counted.n * self.encoder.varies)
 
-    def within_groups(self, grouped: Moments) -> "GaussianLikelihood":
+    def within_groups(self, grouped: Moments) -> Self:
         by_group = Moments(*(field.swapaxes(0, 1) for field in grouped)).pooled()
         if (varies := (by_group.variance > LEAST_VARIANCE).any(axis=0)).all():
             return self
         before = np.nan if self.encoder.constant is None else self.encoder.constant
         typical = np.where(self.encoder.varies, self.statistics.pooled().mean, before)
         encoder = replace(self.encoder, constant=np.where(varies, np.nan, typical))
-        return replace(self, encoder=encoder, statistics=self.statistics._replace(n=self.statistics.n * varies))
+        statistics = self.statistics._replace(n=self.statistics.n * varies)
+        return type(self)(self.family, encoder, statistics, self.prior, self.context)
 
     def variation(self, grouped: Moments) -> Shifts:
         """The default prior expects the variance within classes, less the part that lies between groups."""
