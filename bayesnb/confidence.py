@@ -13,7 +13,7 @@ from bayesnb.errors import UnavailableError, warn
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.left_out import left_out_joint
 from bayesnb.inference.predictor import probabilities
-from bayesnb.model.joint import CLASS
+from bayesnb.model.tally import CLASS
 
 # Confidence must exceed accuracy by so much, and by so many standard errors.
 _LEAST_GAP, _STANDARD_ERRORS = 0.03, 3

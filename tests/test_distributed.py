@@ -136,6 +136,7 @@ def test_the_command_fits_a_folder(cluster, penguins, tmp_path, on_cluster):
     assert_allclose(nb.load(tmp_path / "m.bnb").predict_proba(X), expected, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_the_command_fits_the_calibrated_model_on_a_cluster(cluster, titanic, tmp_path):
     X, y = titanic
     dd.from_pandas(X.assign(target=y), npartitions=3).to_parquet(tmp_path / "parts", write_index=False)

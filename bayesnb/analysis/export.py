@@ -16,8 +16,8 @@ from bayesnb.errors import UnavailableError, listed, warn
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.pooled import Pooled
 from bayesnb.inference.predictor import PRIOR_TERM
-from bayesnb.model.joint import CLASS
 from bayesnb.model.names import name_parts
+from bayesnb.model.tally import CLASS
 
 
 def to_datatree(fit: Fit, schema: Schema, rows: Labelled | None, columns: Any, *, is_joint: bool) -> xr.DataTree:

@@ -20,7 +20,8 @@ from bayesnb.inference.fit import Fit
 from bayesnb.inference.pooled import Pooled
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.limits import check_array_size
-from bayesnb.model.joint import CLASS, Joint
+from bayesnb.model.joint import Joint
+from bayesnb.model.tally import CLASS
 from bayesnb.pooling.variation import NEW
 
 # Past this many values, the groups' parameters are exported only for columns that are named.

@@ -12,7 +12,7 @@ from bayesnb.analysis.summary import column_notes, family_names
 from bayesnb.analysis.variables import Selection, class_variable
 from bayesnb.data.schema import Schema
 from bayesnb.inference.fit import Fit
-from bayesnb.model.joint import CLASS
+from bayesnb.model.tally import CLASS
 
 _MOST_ROWS = 20
 # A notebook shows this after every fit, so it makes do with few draws, and passes over larger blocks.

@@ -18,7 +18,7 @@ from bayesnb.families.part import Variable, scales_of
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.point import estimate_factor
 from bayesnb.inference.predictor import PRIOR_TERM
-from bayesnb.model.joint import CLASS
+from bayesnb.model.tally import CLASS
 
 _PRIOR_DRAWS = 20_000
 

@@ -19,7 +19,7 @@ from bayesnb.encoding.source import Column
 from bayesnb.families.part import Variable
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import PRIOR_TERM
-from bayesnb.model.joint import CLASS
+from bayesnb.model.tally import CLASS
 from bayesnb.pooling.variation import Variation
 
 _KEYS = ["column", "parameter", "level", "outcome"]

@@ -14,7 +14,8 @@ from bayesnb.families.part import Variable, scales_of
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.predictor import PRIOR_TERM
 from bayesnb.limits import check_array_size
-from bayesnb.model.joint import CLASS, Joint
+from bayesnb.model.joint import Joint
+from bayesnb.model.tally import CLASS
 
 # Unless asked for by name, larger tables and wider blocks are left out of a summary or an export.
 MAX_LEVELS, MAX_COLUMNS = 50, 500

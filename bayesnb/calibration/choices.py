@@ -22,7 +22,8 @@ from bayesnb.families.categorical import Categorical
 from bayesnb.families.multinomial import Multinomial
 from bayesnb.families.text import Text
 from bayesnb.inference.fit import Fit
-from bayesnb.model.groups import check_number_of_groups, remarks_on_groups
+from bayesnb.model.crossing import check_number_of_groups
+from bayesnb.model.groups import remarks_on_groups
 from bayesnb.model.tally import Tally
 
 MAX_PAIRS = 24

@@ -20,8 +20,9 @@ from bayesnb.inference.draws import Draws
 from bayesnb.inference.fit import Fit
 from bayesnb.inference.optimise import find_mode
 from bayesnb.model.generative import CLASSES, Columns, Model, sample_prior
-from bayesnb.model.joint import CLASS, Joint
+from bayesnb.model.joint import Joint
 from bayesnb.model.names import name_parts
+from bayesnb.model.tally import CLASS
 from bayesnb.priors.stated import Stated
 
 

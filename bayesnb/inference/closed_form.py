@@ -17,7 +17,8 @@ from bayesnb.encoding.source import Source
 from bayesnb.families.base import Likelihood
 from bayesnb.inference.fit import Fit
 from bayesnb.limits import check_array_size
-from bayesnb.model.joint import CLASS, block_of
+from bayesnb.model.joint import block_of
+from bayesnb.model.tally import CLASS
 from bayesnb.scoring.base import Scorer, fold_draws
 
 # Past this many numbers, a few rows are scored under a block's draws batch by batch, without holding them all.

@@ -21,7 +21,8 @@ from bayesnb.inference.diagnostics import Diagnostics
 from bayesnb.inference.nuts import Run, Sampler
 from bayesnb.inference.predictor import PRIOR_TERM, GroupWork
 from bayesnb.limits import check_array_size
-from bayesnb.model.joint import CLASS, Joint
+from bayesnb.model.joint import Joint
+from bayesnb.model.tally import CLASS
 from bayesnb.scoring.base import Scorer, fold_draws
 
 

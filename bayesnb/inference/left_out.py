@@ -12,7 +12,7 @@ from bayesnb.counting import Membership
 from bayesnb.encoding.source import Reader, Source
 from bayesnb.families.base import Likelihood, Removal
 from bayesnb.inference.fit import Fit
-from bayesnb.model.joint import CLASS
+from bayesnb.model.tally import CLASS
 
 
 def left_out_joint(fit: Fit, source: Source, membership: Membership) -> Callable[[slice], Scores]:

@@ -18,7 +18,7 @@ from bayesnb.inference.fit import Fit
 from bayesnb.inference.point import Point
 from bayesnb.inference.predictor import GroupWork, in_blocks
 from bayesnb.model.groups import Groups
-from bayesnb.model.joint import CLASS
+from bayesnb.model.tally import CLASS
 from bayesnb.pooling.variation import NEW
 from bayesnb.scoring.base import Scorer
 

@@ -1,21 +1,25 @@
 """The groups that a column names, such as hospitals. In training, rows with a gap there are one more group."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import product
+from typing import Any, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, PerRow
-from bayesnb.backend.sparse import on_host
+from bayesnb.backend.arrays import Array, PerRow, append_zero
+from bayesnb.conjugate.dirichlet import Counts
+from bayesnb.conjugate.tables import Tables
 from bayesnb.counting import Membership, effective_scale
 from bayesnb.encoding.levels import Levels
-from bayesnb.encoding.source import Column, Reader, Source
+from bayesnb.encoding.order import places
+from bayesnb.encoding.source import Column, Source
 from bayesnb.errors import InputError
-from bayesnb.families.base import KnownLevels
+from bayesnb.families.base import KnownLevels, Likelihood
 from bayesnb.families.domain import GAP, NO_EDGES, UNSEEN, Domain
-from bayesnb.limits import MAX_GROUPS
+from bayesnb.model.crossing import check_number_of_groups, only_column
+from bayesnb.model.tally import CLASS, ByGroup
 from bayesnb.pooling.variation import NEW
 
 # Groups for each row, above which the column is an identifier.
@@ -32,6 +36,27 @@ class Groups:
     weight: Array
     scale: Array
 
+    @classmethod
+    def of(cls, by_group: ByGroup, classes: tuple[Hashable, ...], likelihoods: Mapping[str, Likelihood]) -> Self:
+        """Sampling weights are scaled in each group apart, so that a group of light rows keeps its evidence."""
+        (column, tally), labels = by_group, by_group.labels
+        check_number_of_groups(column, len(labels))
+        index, shape = places(product(labels, classes), tally.classes), (len(labels), len(classes))
+        weight, scale = (append_zero(values)[index].reshape(shape) for values in (tally.class_counts, tally.scale))
+        counted = {tuple(block.encoder.columns): block.statistics for block in tally.blocks}
+
+        def arranged(likelihood: Likelihood) -> Any:
+            own = (
+                likelihood.of_groups(counted[tuple(likelihood.encoder.columns)])
+                .for_classes(index)
+                .scaled(scale.ravel())
+            )
+            return type(own)(*(field.reshape(*shape, -1) if isinstance(field, np.ndarray) else field for field in own))
+
+        statistics = {name: arranged(one) for name, one in likelihoods.items() if one.family.pools and one.parts}
+        of_classes = Counts((weight * scale.max(axis=1, keepdims=True))[:, None], Tables.of([len(classes)]))
+        return cls(column, tuple(labels), statistics | {CLASS: of_classes}, weight, scale)
+
     @cached_property
     def sizes(self) -> Array:
         return (self.weight * self.scale).sum(axis=1)
@@ -46,7 +71,7 @@ class Groups:
 
     def of_training_rows(self, source: Source) -> PerRow:
         """Each row's group, or `NEW`."""
-        return _only_column(self.encoder.read(source), source)
+        return only_column(self.encoder.read(source), source)
 
     def of_rows(self, source: Source) -> PerRow:
         """To predict. A row with a gap may come from anywhere, whatever such rows were like in training."""
@@ -78,27 +103,6 @@ class Groups:
         return {}
 
 
-def crossed(
-    column: Column, source: Source, classes: Sequence[Hashable], membership: Membership
-) -> tuple[list[tuple[Hashable, Hashable]], Membership]:
-    """The pairs (group, class) that have rows, and each row's place among them."""
-    encoder, read = Levels.of([column], source, counts_gaps=True)
-    pair = _only_column(read, source) * len(classes) + np.asarray(membership.outcome)
-    is_seen = np.bincount(pair) > 0
-    pairs = [
-        (encoder.levels[0][k // len(classes)], classes[k % len(classes)]) for k in np.flatnonzero(is_seen).tolist()
-    ]
-    check_number_of_groups(column, len({group for group, _ in pairs}))
-    return pairs, membership._replace(outcome=(is_seen.cumsum() - 1)[pair], n_classes=len(pairs))
-
-
-def check_number_of_groups(column: Column, n_groups: int, most: int = MAX_GROUPS) -> None:
-    if n_groups > most:
-        raise InputError(
-            f"pool_by={column!r} names {n_groups:,} groups, and the limit is {most:,}. Pool by a coarser column."
-        )
-
-
 def remarks_on_groups(column: Column, labels: Collection[Hashable], n_rows: float, is_whole: bool) -> list[str]:
     """Raises if these are all the user's rows and there is nothing to pool."""
     if is_whole and len(labels) > max(_MOSTLY_ALONE * n_rows, 1):
@@ -110,8 +114,3 @@ def remarks_on_groups(column: Column, labels: Collection[Hashable], n_rows: floa
     if len(labels) == 1:
         lines.append(f"Column {column!r} names one group, so how far a new one may differ rests on the prior alone.")
     return lines
-
-
-def _only_column(read: Reader, source: Source) -> PerRow:
-    with source.executor.scope():
-        return on_host(read(slice(0, source.n_rows)))[:, 0]

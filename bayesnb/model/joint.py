@@ -4,28 +4,22 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, PerClass, append_zero, log, ratio
+from bayesnb.backend.arrays import Array, PerClass, log, ratio
 from bayesnb.conjugate.dirichlet import Counts, Dirichlet
 from bayesnb.conjugate.factor import Factor, Parameters, Statistics
 from bayesnb.conjugate.rules import EXACT, Rule
-from bayesnb.conjugate.tables import Tables
 from bayesnb.encoding.base import Encoder
-from bayesnb.encoding.order import places
 from bayesnb.errors import UnavailableError, listed
 from bayesnb.families.base import Context, Family, Likelihood
 from bayesnb.model.assumptions import UNIFORM, Assumptions
-from bayesnb.model.groups import Groups, check_number_of_groups
-from bayesnb.model.tally import Tally
+from bayesnb.model.groups import Groups
+from bayesnb.model.tally import CLASS, Tally
 from bayesnb.pooling.tilts import Tilts
 from bayesnb.pooling.variation import Variation
-
-# The name of the class probabilities among the factors and the parameters.
-CLASS = "class"
 
 
 class Resolved(NamedTuple):
@@ -96,23 +90,7 @@ class Joint:
 
     @cached_property
     def groups(self) -> Groups | None:
-        if self.tally.by_group is None:
-            return None
-        column, tally = self.tally.by_group
-        check_number_of_groups(column, len(labels := self.tally.by_group.labels))
-        index, shape = places(product(labels, self.classes), tally.classes), (len(labels), len(self.classes))
-        # Sampling weights are scaled in each group apart, so that a group of light rows keeps its evidence.
-        counts, scale = (append_zero(values)[index].reshape(shape) for values in (tally.class_counts, tally.scale))
-        of_classes = counts * scale.max(axis=1, keepdims=True)
-        statistics: dict[str, Any] = {CLASS: Counts(of_classes[:, None], Tables.of([len(self.classes)]))}
-        counted = {tuple(block.encoder.columns): block.statistics for block in tally.blocks}
-        for name, one in self.likelihoods.items():
-            if one.family.pools and one.parts:
-                flat = one.of_groups(counted[tuple(one.encoder.columns)]).for_classes(index).scaled(scale.ravel())
-                statistics[name] = type(flat)(
-                    *(x.reshape(*shape, -1) if isinstance(x, np.ndarray) else x for x in flat)
-                )
-        return Groups(column, tuple(labels), statistics, counts, scale)
+        return self.tally.by_group and Groups.of(self.tally.by_group, self.classes, self.likelihoods)
 
     @property
     def classes(self) -> tuple[Hashable, ...]:
@@ -187,6 +165,8 @@ class Joint:
 
 def _class_prior(tally: Tally, assumptions: Assumptions) -> Dirichlet | PerClass:
     if tally.by_group:
+        # Stated shares only move the learned ones, but must suit the classes all the same.
+        assumptions.of_classes(tally.classes)
         return assumptions._replace(class_prior=None).of_classes(tally.classes)
     is_unstated = assumptions.class_prior is None and assumptions.class_concentration is None
     if is_unstated and tally.blocks and not any(block.family.uses_class_prior for block in tally.blocks):

@@ -18,8 +18,10 @@ from bayesnb.encoding.source import Cells, Column, Reader, Source
 from bayesnb.errors import InputError, listed
 from bayesnb.families.base import Family
 from bayesnb.limits import check_array_size
-from bayesnb.model.groups import crossed
+from bayesnb.model.crossing import crossed
 
+# The name of the class probabilities among the blocks, the factors and the parameters.
+CLASS = "class"
 _NEVER_LEARNED = (
     "Some of these rows were never learned: without them {} would be negative. "
     "Pass the values, labels and weights that the rows were learned with."

@@ -18,8 +18,8 @@ from bayesnb.inference.methods import METHODS, at_point, of_draws
 from bayesnb.inference.nuts import Sampler
 from bayesnb.inference.point import Point
 from bayesnb.model.assumptions import Assumptions
-from bayesnb.model.joint import CLASS, Joint, Resolved
-from bayesnb.model.tally import Block, Tally
+from bayesnb.model.joint import Joint, Resolved
+from bayesnb.model.tally import CLASS, Block, Tally
 from bayesnb.storage import arrays, calibration, encodings, pooling, runs
 from bayesnb.storage.encodings import listed_columns, restored_columns
 from bayesnb.storage.families import family_name, family_named, options_of

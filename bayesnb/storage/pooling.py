@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesnb.model.joint import CLASS, Joint
-from bayesnb.model.tally import ByGroup, Tally
+from bayesnb.model.joint import Joint
+from bayesnb.model.tally import CLASS, ByGroup, Tally
 from bayesnb.pooling.shifts import Shifts
 from bayesnb.pooling.tilts import Tilts
 from bayesnb.pooling.variation import Variation

@@ -106,9 +106,8 @@ def covered(method, seed):
     return lower <= joint[1] / joint.sum() <= upper
 
 
-@pytest.mark.parametrize(
-    ("method", "n"), [("exact", 1200), pytest.param("nuts", 900, marks=[pytest.mark.slow, may_not_converge])]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize(("method", "n"), [("exact", 1200), pytest.param("nuts", 900, marks=may_not_converge)])
 @pytest.mark.filterwarnings("ignore:Column .* has")
 def test_intervals_cover_the_truth_nine_times_in_ten(method, n, seed):
     n_covered = sum(covered(method, seed * n + run) for run in range(n))

@@ -55,6 +55,7 @@ def test_stated_learned_and_custom_priors_from_the_default_start(seed):
     assert set(theirs.to_arviz(X, Y).posterior) == set(ours.to_arviz().posterior)
 
 
+@pytest.mark.slow
 def test_arvizs_draws_come_back_to_every_analysis(tmp_path):
     exact = nb.NaiveBayes(features=MIXED_FEATURES, draws=50, random_state=0).fit(MIXED, Y)
     posterior = exact.to_arviz().posterior

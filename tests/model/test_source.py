@@ -83,6 +83,7 @@ def test_the_sites_are_what_arviz_shows():
     assert {name: sites[name].shape for name in posterior} == {name: posterior[name].shape[2:] for name in posterior}
 
 
+@pytest.mark.slow
 def test_generated_documents_are_as_long_in_the_model_as_in_sample(seed):
     X = pd.DataFrame({"a": [1, 2, 30, 20], "b": [0, 1, 10, 20]})
     estimator = nb.NaiveBayes(features="multinomial").fit(X, [0, 0, 1, 1])
@@ -92,6 +93,7 @@ def test_generated_documents_are_as_long_in_the_model_as_in_sample(seed):
         assert_within_error(lengths.mean(), [2, 40], lengths.sem())
 
 
+@pytest.mark.slow
 def test_rows_without_labels_are_summed_over_the_classes():
     estimator = nb.NaiveBayes(features=MIXED_FEATURES).fit(MIXED, Y)
     model, row = estimator.model_, MIXED.iloc[[7]]

@@ -86,6 +86,7 @@ CONJUGATE = {
 TABLE = pd.DataFrame({"x": X[:, 0], "n": [0, 2, 1, 4, 3, 5, 2, 6], "c": list("uuvuwvwu")})
 
 
+@pytest.mark.slow
 def test_a_conjugate_prior_as_plain_distributions_gives_the_exact_posterior(sampled, seed):
     ours, exact = (
         sampled(PLAIN, TABLE),
@@ -103,6 +104,7 @@ def test_a_conjugate_prior_as_plain_distributions_gives_the_same_mode():
 
 
 @pytest.mark.filterwarnings("ignore:Read the weights as")
+@pytest.mark.slow
 def test_learned_smoothing_agrees_with_quadrature(sampled):
     counts = np.array([[9, 1], [6, 2], [1, 0]])
     x, y = np.tile([0, 1], 3)[:, None], np.repeat([0, 1, 2], 2)
