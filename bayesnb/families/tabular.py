@@ -183,7 +183,9 @@ class DirichletLikelihood[E: Encoder](Likelihood[E, Counts, Dirichlet]):
         return np.full(len(self.statistics.tables.sizes), self.family.is_ordered)
 
     def variation(self, grouped: Counts) -> Tilts:
-        return Tilts.of(self.prior, self.statistics, len(grouped.n), self.is_ordered)
+        tilts = Tilts.of(self.prior, self.statistics, len(grouped.n), self.is_ordered)
+        resolve = partial(self.family.resolve_prior, self.encoder, context=self.context)
+        return tilts.resolved_without_tilts(grouped, resolve) if self.family.borrows_rows else tilts
 
     def join(self, draws: Mapping[Part, Parameters], n_draws: int) -> Parameters:
         # A table without a part has at most one cell.

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from bayesnb.backend.arrays import Array, ClassByCell, log, ratio, special
+from bayesnb.backend.arrays import Array, ClassByCell, special
 from bayesnb.backend.deferred import jnp
 from bayesnb.conjugate.factor import Parameters
 from bayesnb.conjugate.sticks import Sticks
 from bayesnb.pooling.directions import curvature
-from bayesnb.pooling.variation import ROUGH_ROUNDS, Effects, Position, scale_at
+from bayesnb.pooling.rough_tilts import RoughTilts
+from bayesnb.pooling.variation import Effects, Position, scale_at
 
 if TYPE_CHECKING:
     from bayesnb.pooling.tilts import Tilted, Tilts
@@ -36,33 +37,22 @@ class TiltChart(NamedTuple):
     def of(cls, tilted: "Tilted") -> Self:
         prior, n, totals = tilted
         (alpha, tables), basis, table = prior.shared, prior.basis, prior.table
-        rough, tilt, sd = tables.normalise(alpha + n.sum(axis=0)), np.zeros((len(n), len(basis))), prior.mean_sd[0]
-        ones, worth = np.ones_like(prior.mean_sd), tables.spread(tables.sum(alpha))
-
-        def expected_counts() -> Array:
-            return prior.expected({"log_prob": log(rough), "group_sd": ones}, tilt) * tables.spread(totals)
-
-        def information(counts: Array) -> Array:
-            return (counts @ basis.T**2 - ratio((counts @ basis.T) ** 2, tables.sum(counts)[..., table])).clip(0)
-
-        for _ in range(ROUGH_ROUNDS):
-            expected = expected_counts()
-            precision = information(expected).sum(axis=1) + sd[table] ** -2
-            # Newton's step for each direction alone, damped since all move at once.
-            tilt += 0.7 * np.clip(((n - expected).sum(axis=1) @ basis.T - tilt / sd[table] ** 2) / precision, -1, 1)
-            rough = tables.normalise(rough * (alpha + n.sum(axis=0)) / (worth * rough + expected_counts().sum(axis=0)))
-            squares = np.bincount(table, (tilt**2 + 1 / precision).sum(axis=0), len(sd)) + prior.mean_sd[0] ** 2
-            sd = np.sqrt(squares / (len(n) * np.bincount(table, minlength=len(sd)) + 1))
-
-        by_class = information(expected := expected_counts())
-        estimate = tilt + (n - expected).sum(axis=1) @ basis.T / (by_class.sum(axis=1) + 1e-6)
+        fit = RoughTilts.of(prior, n)
+        rough, worth, by_class = (
+            fit.shared,
+            tables.spread(tables.sum(alpha)),
+            fit.information(expected := fit.expected()),
+        )
+        estimate = fit.tilt + fit.score(expected) / (by_class.sum(axis=1) + 1e-6)
         weight, projection = rough * (worth + tables.spread(totals.sum(axis=0))), np.zeros((len(basis), *rough.shape))
         for index in np.unique(table):
             own, cells = table == index, tables.cells(index)
             bent = curvature(weight[:, cells], basis[own, cells])
             projection[own, :, cells] = np.linalg.solve(bent.sum(axis=0) @ basis[own, cells].T, bent).swapaxes(0, 1)
         pull = (alpha - worth * rough).sum(axis=0) @ basis.T
-        return cls(prior, totals, rough, estimate, by_class, information(worth * rough).sum(axis=0), pull, projection)
+        return cls(
+            prior, totals, rough, estimate, by_class, fit.information(worth * rough).sum(axis=0), pull, projection
+        )
 
     @property
     def dimension(self) -> int:

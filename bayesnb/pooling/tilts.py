@@ -8,6 +8,7 @@ too: σ′ is roughly the standard deviation that it gives a log odds. The sampl
 probabilities are one table without that step.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from bayesnb.conjugate.factor import Factor, Name, Parameters, Reduced
 from bayesnb.conjugate.rules import log_rising_smooth
 from bayesnb.conjugate.tables import Tables
 from bayesnb.pooling.directions import directions
+from bayesnb.pooling.rough_tilts import RoughTilts
 from bayesnb.pooling.variation import NEW, exponential_log_prob
 
 # The prior means of σ for the class probabilities and for a column, and of σ′.
@@ -46,6 +48,11 @@ class Tilts(NamedTuple):
     def of_classes(cls, shared: Dirichlet, counts: Counts, n_groups: int) -> Self:
         tilts = cls.of(shared, counts, n_groups, np.array([False]))
         return tilts._replace(mean_sd=np.full((1, 1), _OF_CLASSES), mean_class_sd=None)
+
+    def resolved_without_tilts(self, grouped: Counts, resolve: Callable[[Counts], Dirichlet]) -> Self:
+        """For a shared prior that is made from the rows. Taken as they are, they would blur or confound the classes."""
+        fit = RoughTilts.of(self, grouped.n, lambda n: resolve(Counts(n, grouped.tables)).concentration)
+        return self._replace(shared=self.shared._replace(concentration=fit.concentration))
 
     @property
     def scales(self) -> dict[str, Array]:
