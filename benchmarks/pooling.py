@@ -3,7 +3,7 @@
     python benchmarks/pooling.py scores | coverage | speed | groups
     python benchmarks/pooling.py table contraception.csv use district --drop woman
 
-`speed` races the same model, written row by row in NumPyro and run inside one `jax.jit`.
+`speed` races the same model, written row by row in NumPyro with its whole sampler under `jax.jit`.
 """
 
 import argparse
@@ -120,8 +120,11 @@ def table(path, target, group, drop):
     print(comparison.table[["log_loss", "log_loss_se"]].round(4))
 
 
-def row_by_row(site, y, x, level, priors, n_sites):
-    """The pooled model as one would write it by hand, non-centred. Tables are (column, class, level)."""
+def row_by_row(site, y, x, level, class_sd, priors, n_sites):
+    """The pooled model as one would write it by hand, non-centred. Tables are (class, column, level).
+
+    A Dirichlet cannot be non-centred, and its funnel would stall the sampler. So this model is told `class_sd`.
+    """
     classes, numbers, tables = priors
     shares = numpyro.sample("class_prob", dist.Dirichlet(classes.shared.concentration[0]))
     sd = numpyro.sample("class_group_sd", dist.Exponential(1 / classes.mean_sd[0, 0]))
@@ -135,7 +138,6 @@ def row_by_row(site, y, x, level, priors, n_sites):
 
     shared = numpyro.sample("prob", dist.Dirichlet(tables.shared.concentration.reshape(2, 3, 3)))
     sd = numpyro.sample("k_group_sd", dist.Exponential(1 / tables.mean_sd[0]))
-    class_sd = numpyro.sample("k_class_sd", dist.Exponential(1 / tables.mean_class_sd[0]))
     tilts = (sd[tables.table] * numpyro.sample("k_z", dist.Normal().expand([n_sites, 6]))) @ tables.basis
     expected = jax.nn.softmax(jnp.log(shared) + tilts.reshape(n_sites, 1, 3, 3))
     own = numpyro.sample("own", dist.Dirichlet(6 / class_sd[:, None] ** 2 * expected))
@@ -162,21 +164,28 @@ def speed(n_sites=100, n_rows=20_000):
 
     priors = [model._fit.joint.variation[name] for name in ("class", "gaussian", "categorical")]
     data = site, y, X.filter(like="x").to_numpy(), X.filter(like="k").map("abc".index).to_numpy()
+    data += (model._fit.parameters["categorical"]["class_sd"].mean(axis=(0, 1)),)
 
-    def chain(key):
-        mcmc = numpyro.infer.MCMC(numpyro.infer.NUTS(row_by_row), num_warmup=500, num_samples=1000, progress_bar=False)
-        mcmc.run(key, *data, priors, n_sites)
-        return mcmc.get_samples()
+    kernel, arguments = numpyro.infer.NUTS(row_by_row), (*data, priors, n_sites)
 
-    def in_float64(seed):
+    def segment(state):
+        """One execution for a whole chain would fill the memory."""
+        return jax.lax.scan(lambda now, _: (new := kernel.sample(now, arguments, {}), new.z), state, length=10)
+
+    def in_float64(state):
         with jax.enable_x64(True):
-            return jax.tree.map(np.asarray, compiled(jax.random.key(seed)))
+            parts = []
+            for _ in range(150):
+                state, z = jax.block_until_ready(compiled(state))
+                parts.append(z)
+            return jax.tree.map(lambda *own: np.concatenate(own), *parts[50:])
 
     with jax.enable_x64(True):
-        compiled = jax.jit(chain).lower(jax.random.key(0)).compile()
+        starts = [kernel.init(jax.random.key(seed), 500, model_args=arguments) for seed in range(2)]
+        compiled = jax.jit(segment).lower(starts[0]).compile()
     began = time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
-        chains = jax.tree.map(lambda *own: np.stack(own), *pool.map(in_float64, range(2)))
+        chains = jax.tree.map(lambda *own: np.stack(own), *pool.map(in_float64, starts))
     seconds = time.perf_counter() - began
     theirs = _least_ess(own for name, own in chains.items() if name != "own" and not name.endswith("_z")) / seconds
     print(f"row by row: {seconds:.0f} s once compiled, {theirs:.2f} ESS a second. bayesnb has {ours / theirs:.0f}x")
