@@ -18,6 +18,10 @@ CHUNK_CELLS = 2**20
 # Cells in a temporary array that should stay in the processor's cache.
 CACHE_CELLS = 2**17
 
+# Until it has freed a larger block, glibc hands each temporary array back to the system, and the next must be paged
+# in afresh. That made a first call up to four times as slow. This block is never touched.
+np.empty(2 * CHUNK_CELLS)
+
 core_count = functools.cache(joblib.cpu_count)
 _is_worker = ContextVar("is_worker", default=False)
 

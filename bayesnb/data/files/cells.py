@@ -35,11 +35,14 @@ def tidy(cells: pd.Series) -> pd.Series:
 
 
 def _tidy_chunk(chunk: pa.Array) -> pa.Array:
-    # Bytes outside ASCII are negative as int8, so one minimum tells which steps can be skipped.
-    lowest_byte = np.frombuffer(chunk.buffers()[2] or b"", np.int8).min(initial=127)
-    if lowest_byte < 0:
+    # Bytes outside ASCII are negative as int8, so minima tell which steps can be skipped. Each would copy the text.
+    _, offsets, text = chunk.buffers()
+    text, bounds = np.frombuffer(text or b"-", np.int8), np.frombuffer(offsets, np.int64)
+    bounds = bounds[chunk.offset : chunk.offset + len(chunk) + 1]
+    if (lowest := text.min()) < 0:
         chunk = normalise(pc.replace_substring(chunk, "\N{NO-BREAK SPACE}", " "), "NFC")
-    if lowest_byte <= ord(" "):
+    ends = (text.take(at, mode="clip").min(initial=127) for at in (bounds[:-1], bounds[1:] - 1))
+    if lowest < 0 or (lowest <= ord(" ") and min(ends) <= ord(" ")):
         chunk = pc.utf8_trim_whitespace(chunk)
     is_empty = pc.equal(pc.binary_length(chunk), 0)
     return pc.if_else(is_empty, None, chunk) if is_empty.true_count else chunk
