@@ -1,6 +1,6 @@
 """A full posterior of many mixed rows in Parquet, on Dask workers of 1 GB each.
 
-python benchmarks/partitions.py [--rows 100000000]   # needs about 9 GB of temporary disk
+python benchmarks/partitions.py [--rows 10000000]   # needs about 90 bytes of temporary disk for each row
 """
 
 import argparse
@@ -24,7 +24,7 @@ def peak_memory():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=100_000_000)
+    parser.add_argument("--rows", type=int, default=10_000_000)
     n_files = parser.parse_args().rows // ROWS_PER_FILE
     with tempfile.TemporaryDirectory() as folder:
         for seed in range(n_files):
