@@ -170,6 +170,7 @@ def test_each_column_has_levels_of_its_own():
         np.testing.assert_allclose(posterior[f"{column}_prob"].sum(f"{column}_level", skipna=False), 1)
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 15), reason="h5py has no build for it")
 def test_netcdf_round_trip(tree, awkward, tmp_path):
     model, X, y = awkward
     for name, original in {"mixed": tree, "awkward": model.to_arviz(X.set_axis(["same"] * len(X)), y)}.items():
