@@ -63,6 +63,7 @@ def random_sites(model, seed):
 
 
 @every_family
+@pytest.mark.slow
 def test_joint_minus_posterior_is_the_evidence_by_rows_and_by_statistics(name):
     weight = np.random.default_rng(1).uniform(0.5, 2, N_ROWS)
     estimator = fit(name, sample_weight=weight, weights="sampling")

@@ -52,6 +52,7 @@ def test_nuts_fails_without_the_model(monkeypatch, is_labelled):
         nb.NaiveBayes("nuts", semi_supervised=True).fit(MIXED[["hue"]], Y.where(is_labelled))
 
 
+@pytest.mark.slow
 def test_the_manuals_plain_model_has_the_density_of_ours():
     page = (Path(__file__).parents[2] / "docs" / "model.md").read_text(encoding="utf-8")
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], manual := {})

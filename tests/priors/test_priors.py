@@ -48,6 +48,7 @@ def log_posterior(label, mean, sd, density=stats.norm):
 BY_CLASS = nb.Gaussian(prior={"mean": {"A": dist.Normal(0.0, 3), "B": dist.Normal(4.0, 3)}, "sd": dist.Gamma(4, 2.5)})
 
 
+@pytest.mark.slow
 def test_stated_priors_agree_with_quadrature_and_refits_do_not_recompile(sampled):
     model = sampled(BY_CLASS)
     posterior, predictive = model.to_arviz().posterior, []
